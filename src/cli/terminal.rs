@@ -1,0 +1,50 @@
+//! Results go to standard output; progress, notes and errors to standard error.
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use miette::{IntoDiagnostic, MietteHandlerOpts, Result, WrapErr};
+
+use crate::progress::Progress;
+
+/// Writes a result, without colour where that is unwanted. A closed pipe is no error.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, anstream::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.into_diagnostic().wrap_err("can't write the result"),
+    }
+}
+
+/// Keeps each message on one line, so that a search of a CI log finds it.
+pub(super) fn install_error_style() {
+    let handler = || MietteHandlerOpts::new().wrap_lines(false).build();
+    miette::set_hook(Box::new(move |_| Box::new(handler()))).expect("it is installed once");
+}
+
+/// A progress bar, drawn only on a terminal and cleared when it is dropped.
+pub struct Terminal(ProgressBar);
+
+impl Default for Terminal {
+    fn default() -> Self {
+        let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}");
+        let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+        Self(bar.with_finish(ProgressFinish::AndClear))
+    }
+}
+
+impl Progress for Terminal {
+    fn stage(&self, name: &str, steps: usize) {
+        self.0.reset();
+        self.0.set_length(steps as u64);
+        self.0.set_message(name.to_owned());
+    }
+
+    fn step(&self) {
+        self.0.inc(1);
+    }
+
+    fn note(&self, text: &str) {
+        self.0.suspend(|| anstream::eprintln!("note: {text}"));
+    }
+}

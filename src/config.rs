@@ -1,0 +1,251 @@
+//! `testcast.toml`. Every key is optional, and an unknown key is an error.
+
+use std::{collections::BTreeMap, fmt, fs, io::ErrorKind, path::Path};
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use itertools::Itertools;
+use miette::{IntoDiagnostic, LabeledSpan, NamedSource, Result, WrapErr, bail, miette};
+use regex::Regex;
+use serde::Deserialize;
+
+pub const FILE_NAME: &str = "testcast.toml";
+
+/// The name of the suite that `[tests]` describes.
+pub const DEFAULT_SUITE: &str = "default";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Paths left out of a change's files, counters and words.
+    pub ignore: Globs,
+    /// Paths whose edit runs every test.
+    pub run_all: Globs,
+    /// Ids of tests that always run.
+    pub always: Globs,
+    /// How many counters chi-squared picks for each test's own models.
+    pub k_best: Option<std::num::NonZeroUsize>,
+    /// The branch that changes are merged into, where git does not tell.
+    pub default_branch: Option<String>,
+    pub resultcloud: Option<ResultCloud>,
+    tests: Option<Suite>,
+    suite: BTreeMap<String, Suite>,
+}
+
+/// A set of tests with one runner and one history.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Suite {
+    #[serde(skip)]
+    pub name: String,
+    /// The folder that the runner starts in, from the top of the repository; empty for the top.
+    #[serde(deserialize_with = "folder")]
+    pub root: String,
+    pub runner: Option<String>,
+    /// Paths of tests. The groups, joined by `/`, are the test's id.
+    pub pattern: Option<Pattern>,
+    /// Paths of expected output, which wins where both patterns match.
+    pub snapshot_pattern: Option<Pattern>,
+    /// Paths that are neither tests nor expected output.
+    pub exclude: Option<Pattern>,
+    /// The default of `--confidence`.
+    pub confidence: Option<Confidence>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ResultCloud {
+    pub url: String,
+    pub project: NameOrId,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "a project's name or id")]
+pub enum NameOrId {
+    Id(u64),
+    Name(String),
+}
+
+impl Config {
+    /// Reads the configuration in `folder`, or gives the defaults where there is none.
+    pub fn load(folder: &Path) -> Result<Self> {
+        match fs::read(folder.join(FILE_NAME)) {
+            Ok(bytes) => Self::parse(&encoding_rs::UTF_8.decode(&bytes).0),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(error)
+                .into_diagnostic()
+                .wrap_err(format!("can't read {FILE_NAME}")),
+        }
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let config: Self = toml::from_str(text).map_err(|error| {
+            let labels = Vec::from_iter(error.span().map(LabeledSpan::underline));
+            miette!(labels = labels, "{FILE_NAME}: {}", error.message())
+                .with_source_code(NamedSource::new(FILE_NAME, text.to_owned()))
+        })?;
+        if config.tests.is_some() && !config.suite.is_empty() {
+            bail!(
+                help = "rename [tests] to [suite.{DEFAULT_SUITE}], which keeps its history",
+                "{FILE_NAME} has both [tests] and [suite.NAME] tables"
+            );
+        }
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        let is_odd = |name: &&String| name.is_empty() || !name.chars().all(is_plain);
+        if let Some(name) = config.suite.keys().find(is_odd) {
+            bail!(
+                help = "it names a folder of the store, so use letters, digits, `-` and `_`",
+                "{FILE_NAME}: `{name}` can't name a suite"
+            );
+        }
+        Ok(config)
+    }
+
+    /// Every suite, by name. There is always at least one.
+    pub fn suites(&self) -> Vec<Suite> {
+        let named = |name: &str, suite: Suite| Suite {
+            name: name.to_owned(),
+            ..suite
+        };
+        if self.suite.is_empty() {
+            return vec![named(DEFAULT_SUITE, self.tests.clone().unwrap_or_default())];
+        }
+        let suites = self.suite.iter();
+        suites
+            .map(|(name, suite)| named(name, suite.clone()))
+            .collect()
+    }
+
+    /// The suite that `--suite` names, or the only one.
+    pub fn suite(&self, name: Option<&str>) -> Result<Suite> {
+        let suites = self.suites();
+        let names = suites.iter().map(|suite| &suite.name).join(", ");
+        suites
+            .into_iter()
+            .filter(|suite| name.is_none_or(|name| name == suite.name))
+            .exactly_one()
+            .map_err(|_| {
+                let help = format!("pass --suite with one of: {names}");
+                match name {
+                    Some(name) => miette!(help = help, "there is no suite `{name}`"),
+                    None => miette!(help = help, "this repository has several suites"),
+                }
+            })
+    }
+}
+
+/// A folder as git spells it, however it was typed.
+fn folder<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let typed = String::deserialize(deserializer)?;
+    let parts = typed.split(['/', '\\']);
+    Ok(parts.filter(|part| !matches!(*part, "" | ".")).join("/"))
+}
+
+/// The share of a change's changed tests that a selection is expected to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Confidence(f64);
+
+impl Confidence {
+    pub fn share(self) -> f64 {
+        self.0
+    }
+}
+
+impl Default for Confidence {
+    fn default() -> Self {
+        Self(0.95)
+    }
+}
+
+impl TryFrom<f64> for Confidence {
+    type Error = &'static str;
+
+    fn try_from(share: f64) -> Result<Self, Self::Error> {
+        (share > 0.0 && share <= 1.0)
+            .then_some(Self(share))
+            .ok_or("a confidence is above 0 and at most 1, such as 0.95")
+    }
+}
+
+/// A regular expression over paths, checked when the configuration is read.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Self)
+    }
+}
+
+/// Globs in which `*` also crosses `/`. One that names a folder covers all that is in it.
+#[derive(Clone, Default, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Globs {
+    typed: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    pub fn matches(&self, text: &str) -> bool {
+        self.set.is_match(text)
+    }
+}
+
+impl fmt::Debug for Globs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.typed.fmt(f)
+    }
+}
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(typed: Vec<String>) -> Result<Self, Self::Error> {
+        let mut set = GlobSetBuilder::new();
+        for glob in &typed {
+            let glob = glob.trim_start_matches("./").trim_matches('/');
+            for glob in [glob, &format!("{glob}/**")] {
+                set.add(GlobBuilder::new(glob).backslash_escape(true).build()?);
+            }
+        }
+        let set = set.build()?;
+        Ok(Self { typed, set })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        Config::parse(text).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn mistakes_are_refused_by_name() {
+        assert!(refusal("ignored = []").contains("unknown field `ignored`"));
+        assert!(refusal("[tests]\npattern = '('").contains("unclosed group"));
+        assert!(refusal("[tests]\nconfidence = 95").contains("at most 1"));
+        assert!(refusal("[suite.'../x']").contains("can't name a suite"));
+        assert!(refusal("[tests]\n[suite.api]").contains("both"));
+    }
+
+    #[test]
+    fn a_folder_covers_its_files_however_it_is_typed() {
+        for typed in ["db", "db/", "./db", "/db", "db/**"] {
+            let config = Config::parse(&format!("run_all = ['{typed}']")).unwrap();
+            assert!(config.run_all.matches("db/up/1.sql"), "{typed}");
+            assert!(!config.run_all.matches("dbx/1.sql"), "{typed}");
+        }
+    }
+
+    #[test]
+    fn several_suites_need_a_name() {
+        let config = Config::parse("[suite.api]\nroot = './api/'\n[suite.web]").unwrap();
+        assert!(config.suite(None).is_err());
+        assert_eq!(config.suite(Some("api")).unwrap().root, "api");
+    }
+}

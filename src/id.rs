@@ -1,0 +1,71 @@
+//! Names for things, each with a type of its own so that they can't be mixed up.
+
+use std::{borrow::Borrow, fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+id! {
+    /// A test within a suite, such as `tests/test_cart.py::TestTax::test_rounding`.
+    TestId
+}
+
+id! {
+    /// The full hash of a git commit, in lower-case hexadecimal.
+    CommitId
+}
+
+id! {
+    /// The full hash of one version of a file's content.
+    BlobId
+}
+
+id! {
+    /// The hash of a run's content, which names its file in the store.
+    RunId
+}
+
+impl CommitId {
+    /// The start of the hash, for messages.
+    pub fn short(&self) -> &str {
+        self.0.get(..10).unwrap_or(&self.0)
+    }
+}

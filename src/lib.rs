@@ -1,0 +1,11 @@
+//! testcast predicts which tests will behave differently after a code change.
+//!
+//! Data moves through the modules in one direction, which `docs/architecture.md` draws.
+
+pub mod cli;
+
+pub mod config;
+
+pub mod id;
+
+pub mod progress;

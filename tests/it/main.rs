@@ -1,0 +1,5 @@
+//! End-to-end tests. They form one program, so that the libraries are linked once.
+
+mod support;
+
+mod cli;

@@ -1,0 +1,99 @@
+//! Scratch git repositories, and the program run inside them.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process,
+};
+
+use assert_cmd::Command;
+use tempfile::TempDir;
+
+/// A file of the outside collection beside the checkout. Where that is absent, the test skips.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../shared")
+        .join(path);
+    if !path.exists() {
+        eprintln!("skipped: this test reads {}", path.display());
+        return None;
+    }
+    Some(path)
+}
+
+/// The program, blind to the CI service that may be running these tests.
+pub fn testcast() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_testcast"));
+    let prefixes = ["CI", "GITHUB_", "GITLAB_", "TESTCAST_"];
+    for (name, _) in env::vars().filter(|(name, _)| prefixes.iter().any(|p| name.starts_with(p))) {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// A repository in a scratch folder, on branch `main`.
+pub struct Repo(TempDir);
+
+impl Repo {
+    pub fn new() -> Self {
+        let repo = Self(TempDir::new().unwrap());
+        repo.git(&["init", "-q", "-b", "main"]);
+        repo
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// Runs git, and gives what it printed less the last line end.
+    pub fn git(&self, args: &[&str]) -> String {
+        let output = process::Command::new("git")
+            .args(["-c", "user.name=test", "-c", "user.email=test@example.org"])
+            .args(["-c", "commit.gpgsign=false"])
+            .args(args)
+            .current_dir(self.path())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "git {args:?}: {output:?}");
+        let printed = String::from_utf8(output.stdout).unwrap();
+        printed.strip_suffix('\n').unwrap_or(&printed).to_owned()
+    }
+
+    /// Writes the files, commits everything, and gives the commit's hash.
+    pub fn commit(&self, files: &[(&str, &str)]) -> String {
+        for (path, content) in files {
+            self.write(path, content);
+        }
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "--allow-empty", "-m", "change"]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    pub fn testcast(&self, args: &[&str]) -> Command {
+        let mut command = testcast();
+        command.current_dir(self.path()).args(args);
+        command
+    }
+
+    /// Runs the program, which must succeed, and gives its standard output.
+    pub fn ok(&self, args: &[&str]) -> String {
+        let assert = self.testcast(args).assert().success();
+        String::from_utf8(assert.get_output().stdout.clone()).unwrap()
+    }
+
+    pub fn json(&self, args: &[&str]) -> serde_json::Value {
+        serde_json::from_str(&self.ok(&[args, &["--format", "json"]].concat())).unwrap()
+    }
+
+    /// Runs the program, which must fail with code 1, and gives its message.
+    pub fn fails(&self, args: &[&str]) -> String {
+        let assert = self.testcast(args).assert().code(1);
+        String::from_utf8(assert.get_output().stderr.clone()).unwrap()
+    }
+}
