@@ -9,3 +9,5 @@ pub mod config;
 pub mod id;
 
 pub mod progress;
+
+pub mod results;
