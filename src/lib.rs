@@ -8,6 +8,8 @@ pub mod config;
 
 pub mod id;
 
+pub mod model;
+
 pub mod progress;
 
 pub mod results;
