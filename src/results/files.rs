@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::WalkDir;
 
 /// The files that a file, a folder or a glob stands for, in order of name.
 pub fn expand(named: &Path) -> Result<Vec<PathBuf>> {
     // What exists is taken literally, since `[id].xml` is also a glob.
     if named.exists() {
-        return files_in(named);
+        return files_in(named).map(without_logs);
     }
     let matches = glob::glob(&named.to_string_lossy());
     let mut files = Vec::new();
@@ -24,7 +24,19 @@ pub fn expand(named: &Path) -> Result<Vec<PathBuf>> {
             named.display()
         );
     }
-    Ok(files)
+    Ok(without_logs(files))
+}
+
+/// DejaGnu and Bazel write a log beside each report, which tells the same results again.
+fn without_logs(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let is_report = |path: &&PathBuf| {
+        path.extension()
+            .is_some_and(|end| end == "sum" || end == "xml")
+    };
+    let reports = files.iter().filter(is_report);
+    let logs: FxHashSet<_> = reports.map(|path| path.with_extension("log")).collect();
+    files.retain(|path| !logs.contains(path));
+    files
 }
 
 fn files_in(path: &Path) -> Result<Vec<PathBuf>> {

@@ -6,6 +6,7 @@
 mod files;
 mod format;
 pub mod source;
+pub mod xml;
 
 use std::{
     path::{Path, PathBuf},
@@ -16,6 +17,8 @@ use miette::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::id::TestId;
+
+pub use format::dejagnu_test_id;
 
 /// What became of a test in one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use miette::{IntoDiagnostic, Result, WrapErr, miette};
 
 /// How much of a file's start tells its format.
-const HEAD_BYTES: usize = 256 << 10;
+pub const HEAD_BYTES: usize = 256 << 10;
 
 /// The most that is held in memory at once: a line, a row, a tag or a CDATA section.
 pub const PIECE_LIMIT: usize = 128 << 20;
