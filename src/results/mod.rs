@@ -5,6 +5,7 @@
 
 mod files;
 mod format;
+pub mod resultcloud;
 pub mod source;
 pub mod xml;
 
@@ -17,8 +18,6 @@ use miette::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::id::TestId;
-
-pub use format::dejagnu_test_id;
 
 /// What became of a test in one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

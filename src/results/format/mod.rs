@@ -159,3 +159,6 @@ fn split_dotted(full_name: &str) -> (&str, &str) {
         None => ("", full_name),
     }
 }
+
+#[cfg(test)]
+mod tests;
