@@ -26,6 +26,8 @@ pub struct Config {
     pub k_best: Option<std::num::NonZeroUsize>,
     /// The branch that changes are merged into, where git does not tell.
     pub default_branch: Option<String>,
+    /// Branches beside the default one that are no topic branches, where their names don't tell.
+    pub long_lived: Option<Globs>,
     pub resultcloud: Option<ResultCloud>,
     tests: Option<Suite>,
     suite: BTreeMap<String, Suite>,

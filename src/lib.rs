@@ -2,6 +2,8 @@
 //!
 //! Data moves through the modules in one direction, which `docs/architecture.md` draws.
 
+pub mod change;
+
 pub mod cli;
 
 pub mod config;
