@@ -15,3 +15,5 @@ pub mod model;
 pub mod progress;
 
 pub mod results;
+
+pub mod store;
