@@ -10,6 +10,8 @@ pub mod config;
 
 pub mod id;
 
+pub mod impact;
+
 pub mod model;
 
 pub mod progress;

@@ -129,7 +129,12 @@ impl Repo {
 
     /// A blob's text with `\n` for line ends, unless it is missing, binary or huge.
     pub fn text(&self, blob: &BlobId) -> Option<String> {
-        file_text(&self.object(self.oid(blob.as_str()).ok()?).ok()?)
+        file_text(&self.bytes(blob)?)
+    }
+
+    /// A blob as it is stored, whatever its size. `None` if the clone lacks it.
+    pub fn bytes(&self, blob: &BlobId) -> Option<Arc<[u8]>> {
+        self.object(self.oid(blob.as_str()).ok()?).ok()
     }
 
     pub fn text_at(&self, commit: &CommitId, path: &str) -> Option<String> {

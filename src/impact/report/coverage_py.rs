@@ -1,0 +1,77 @@
+//! coverage.py's JSON, with or without contexts.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, BufReader, Read},
+};
+
+use miette::Result;
+use serde::Deserialize;
+
+use super::{Contexts, Report};
+use crate::results::source::Source;
+
+#[derive(Deserialize)]
+struct Document {
+    files: BTreeMap<String, File>,
+}
+
+/// Condensed as soon as it is read, since a report repeats each test's name for every line.
+#[derive(Deserialize)]
+#[serde(from = "Lines")]
+struct File(Contexts);
+
+#[derive(Deserialize)]
+struct Lines {
+    executed_lines: Vec<u32>,
+    #[serde(default)]
+    contexts: BTreeMap<u32, Vec<String>>,
+}
+
+impl From<Lines> for File {
+    fn from(mut lines: Lines) -> Self {
+        for line in lines.executed_lines {
+            lines
+                .contexts
+                .entry(line)
+                .or_insert_with(|| vec![String::new()]);
+        }
+        let mut contexts = Contexts::new();
+        for (line, names) in lines.contexts {
+            for name in names {
+                contexts.entry(name).or_default().insert(line);
+            }
+        }
+        Self(contexts)
+    }
+}
+
+/// The report is one line of any length, and none of it is held.
+struct Stream<'a>(&'a mut Source);
+
+impl Read for Stream<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.0.release();
+        self.0.read(out)
+    }
+}
+
+pub fn read(mut source: Source) -> Result<Report> {
+    let document: Document = match serde_json::from_reader(BufReader::new(Stream(&mut source))) {
+        Ok(document) => document,
+        Err(error) if error.is_eof() => return Err(source.cut_off("its end")),
+        Err(error) => {
+            let help = "have `coverage json` write the file again";
+            return Err(source.error_at(error.line() as u64, error, help));
+        }
+    };
+    let files = document
+        .files
+        .into_iter()
+        .map(|(path, file)| (path, file.0));
+    Ok(Report {
+        files: files.collect(),
+        roots: Vec::new(),
+        is_one_process: true,
+    })
+}

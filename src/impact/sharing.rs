@@ -1,0 +1,159 @@
+//! Code that runs once and serves many tests.
+//!
+//! When tests share a process, coverage gives such code to no test, or to the first that needed it:
+//! imports, fixtures of a wide scope, cached functions. This finds the others that depend on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    map::{Map, Unit},
+    outline::{Function, bare_name, has_word},
+    paths,
+    sources::{Executed, Sources},
+};
+use crate::id::TestId;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Audience {
+    Everyone,
+    /// The tests that are defined in this file, or that execute any of it.
+    UsersOf(String),
+    TestsUnder(String),
+}
+
+#[derive(Default)]
+pub(super) struct Sharing<'a> {
+    shared: BTreeMap<Audience, BTreeSet<Unit<'a>>>,
+    cached: BTreeSet<Unit<'a>>,
+}
+
+fn units<'a>(executed: &Executed<'a>) -> impl Iterator<Item = Unit<'a>> {
+    let files = executed.iter();
+    files.flat_map(|(&file, names)| names.iter().map(move |&function| Unit { file, function }))
+}
+
+impl<'a> Sharing<'a> {
+    pub fn outside_tests(&mut self, executed: &Executed<'a>) {
+        self.share(Audience::Everyone, units(executed));
+    }
+
+    /// Looks at one context of the test that `homes` define. `loaded` is the files that ran before any test.
+    pub fn inspect(
+        &mut self,
+        sources: &Sources,
+        homes: &[String],
+        is_set_up: bool,
+        executed: &Executed<'a>,
+        loaded: &BTreeSet<&&str>,
+    ) {
+        let mut audiences = BTreeSet::new();
+        // Where the tests' own code was not measured, there is no telling which fixtures ran.
+        if is_set_up && !homes.iter().any(|home| loaded.contains(&home.as_str())) {
+            audiences.insert(Audience::Everyone);
+        }
+        for unit in units(executed) {
+            let Some(function) = sources.function(unit.file, unit.function) else {
+                continue;
+            };
+            if is_cached(function) {
+                self.cached.insert(unit);
+            }
+            if is_wide_fixture(unit.function, function) {
+                audiences.extend(homes.iter().cloned().map(Audience::UsersOf));
+                audiences.insert(match paths::file_name(unit.file) {
+                    "conftest.py" => Audience::TestsUnder(paths::folder(unit.file).to_owned()),
+                    _ if function.is_method || homes.iter().any(|home| home == unit.file) => {
+                        Audience::UsersOf(unit.file.to_owned())
+                    }
+                    _ => Audience::Everyone,
+                });
+            }
+            // The file was first imported inside a test, which may be what called this function.
+            if !loaded.contains(&unit.file) {
+                self.share(Audience::UsersOf(unit.file.to_owned()), [unit]);
+            }
+        }
+        for audience in audiences {
+            self.share(audience, units(executed));
+        }
+    }
+
+    fn share(&mut self, audience: Audience, units: impl IntoIterator<Item = Unit<'a>>) {
+        self.shared.entry(audience).or_default().extend(units);
+    }
+
+    pub fn apply(self, sources: &Sources, map: &mut Map) {
+        for unit in behind_caches(self.cached, sources, map) {
+            map.reach_mut(&unit.0, &unit.1).is_shared = true;
+        }
+        let members = Vec::from_iter(self.shared.keys().map(|audience| members(audience, map)));
+        for (units, members) in self.shared.values().zip(members) {
+            for unit in units {
+                let reach = map.reach_mut(unit.file, unit.function);
+                match &members {
+                    Some(tests) => tests.iter().for_each(|test| reach.add(test)),
+                    None => reach.is_shared = true,
+                }
+            }
+        }
+    }
+}
+
+/// `None` for every test.
+fn members(audience: &Audience, map: &Map) -> Option<BTreeSet<TestId>> {
+    let defined = |is_home: &dyn Fn(&String) -> bool| {
+        let tests = map
+            .tests
+            .iter()
+            .filter(|(_, files)| files.is_empty() || files.iter().any(is_home));
+        BTreeSet::from_iter(tests.map(|(test, _)| test.clone()))
+    };
+    let tests = match audience {
+        Audience::Everyone => return None,
+        Audience::TestsUnder(folder) => defined(&|file| file.starts_with(folder)),
+        Audience::UsersOf(path) => {
+            let mut tests = defined(&|file| file == path);
+            tests.extend(map.users_of(path).cloned());
+            tests
+        }
+    };
+    Some(tests)
+}
+
+/// The cached functions and what they call, as far as names and a test in common suggest.
+fn behind_caches(cached: BTreeSet<Unit>, sources: &Sources, map: &Map) -> Vec<(String, String)> {
+    let mut waiting = Vec::from_iter(cached.iter().copied());
+    let mut found = cached;
+    while let Some(caller) = waiting.pop() {
+        let code = sources.function(caller.file, caller.function);
+        let (Some(code), Some(theirs)) = (code, map.reach(caller.file, caller.function)) else {
+            continue;
+        };
+        for (unit, reach) in map.units() {
+            let name = bare_name(unit.function.trim_end_matches(".__init__"));
+            let is_called =
+                has_word(&code.body, name) && theirs.tests.iter().any(|test| reach.has(test));
+            if is_called && found.insert(unit) {
+                waiting.push(unit);
+            }
+        }
+    }
+    found
+        .iter()
+        .map(|unit| (unit.file.to_owned(), unit.function.to_owned()))
+        .collect()
+}
+
+fn is_cached(function: &Function) -> bool {
+    let names = ["cache", "lru_cache", "cached", "memoize", "memoized"];
+    names
+        .iter()
+        .any(|name| has_word(&function.decorators, name))
+}
+
+fn is_wide_fixture(name: &str, function: &Function) -> bool {
+    const NAMES: &str = "setUpClass tearDownClass setUpModule tearDownModule setUpTestData \
+        setup_class teardown_class setup_module teardown_module";
+    let has = |word| has_word(&function.decorators, word);
+    has("scope") && !has("function") || has_word(NAMES, bare_name(name))
+}
