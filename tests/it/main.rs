@@ -5,3 +5,7 @@ mod support;
 mod cli;
 
 mod store;
+
+mod bucket;
+
+mod shared_store;

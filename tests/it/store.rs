@@ -9,12 +9,13 @@ use std::{
         atomic::{AtomicBool, Ordering},
     },
     thread,
-    time::{Duration, UNIX_EPOCH},
+    time::{Duration, Instant, UNIX_EPOCH},
 };
 
 use itertools::Itertools;
 use tempfile::TempDir;
 use testcast::{
+    change::{Change, FileChange, Side},
     id::RunId,
     results::Outcome,
     store::{Compaction, Damaged, Place, Run, Store, TestResult},
@@ -67,7 +68,18 @@ pub fn rich_run() -> Run {
         seconds: (number % 3 == 0).then_some(f32::from(number) / 10.0),
         detail: (number % 4 == 0).then_some(u64::MAX - u64::from(number)),
     });
-    let change = r#"{"files": []}"#;
+    let edit = FileChange {
+        path: "src/tax.rs".into(),
+        old_path: Some("src/vat.rs".into()),
+        added: Side {
+            counters: [1; 16],
+            words: vec![("round".into(), 2)],
+            literals: vec!["%".into()],
+        },
+        symbols: vec!["round_tax".into()],
+        context: vec![("price".into(), 3)],
+        ..FileChange::default()
+    };
     let facts = Run {
         base: Some("b".repeat(40).into()),
         topic: Some("fix/rounding".into()),
@@ -75,7 +87,7 @@ pub fn rich_run() -> Run {
         full: false,
         source: Some("submission 7".into()),
         plan: Some("plan".into()),
-        change: serde_json::from_str(change).unwrap(),
+        change: Change { files: vec![edit] },
         edited: vec!["new".into()],
         audited: vec!["sampled".into()],
         ..run(1_000_000, [])
@@ -422,4 +434,47 @@ fn a_newer_store_is_refused_untouched() {
     let error = Store::open(None, repo.path(), "default").err().unwrap();
     assert!(error.to_string().contains("format 2"));
     assert_eq!(files(repo.path(), ".testcast").len(), 1);
+}
+
+/// The store is made up. It has two packed runs, a loose one, a roster and a tombstone.
+#[test]
+fn a_store_of_format_1_is_read_whole() {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/store-1");
+    let store = Store::open(fixture.to_str(), &fixture, "default").unwrap();
+    let runs = store
+        .list()
+        .unwrap()
+        .into_iter()
+        .map(|id| store.read(&id).unwrap());
+    let runs = runs.sorted_by_key(|run| run.topic.clone()).collect_vec();
+    assert!(runs == ["loose", "packed 0", "packed 1"].map(on_topic));
+}
+
+fn on_topic(topic: &str) -> Run {
+    Run {
+        topic: Some(topic.into()),
+        ..rich_run()
+    }
+}
+
+#[test]
+#[ignore = "slow without --release"]
+fn thirty_three_million_results_fit_in_50_megabytes() {
+    let top = TempDir::new().unwrap();
+    let store = open(top.path());
+    for seed in 0..600 {
+        let drift = seed / 3 * 15;
+        store.write(&run(seed, drift..55_000 + drift)).unwrap();
+    }
+    store.compact().unwrap();
+    let (store, started) = (open(top.path()), Instant::now());
+    for id in store.list().unwrap() {
+        assert_eq!(store.read(&id).unwrap().outcomes.len(), 55_000);
+    }
+    let (size, rosters) = (bytes_in(top.path(), ""), bytes_in(top.path(), "rosters"));
+    println!(
+        "{size} bytes, {rosters} in rosters; {:?} to read a run",
+        started.elapsed() / 600
+    );
+    assert!(size < 50_000_000);
 }
