@@ -19,3 +19,7 @@ pub mod progress;
 pub mod results;
 
 pub mod store;
+
+pub mod runner;
+
+pub mod history;

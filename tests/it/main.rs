@@ -8,4 +8,5 @@ mod store;
 
 mod bucket;
 
+mod finder;
 mod shared_store;

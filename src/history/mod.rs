@@ -1,0 +1,5 @@
+//! The catalogue of tests, and what changed when.
+
+mod finder;
+
+pub use finder::{Finder, Role};

@@ -1,0 +1,369 @@
+//! `go test`. A test is a top-level function with its subtests: `example.org/shop/cart::TestAdd`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+use miette::Result;
+use serde_json::Value;
+
+use super::{
+    Command, Exit, Job, Layout, Ran, Reported, Runner, Source, Tree, any_of, folder_of,
+    layout::{inside, join},
+    lines, name_of, quoted, words,
+};
+use crate::id::TestId;
+
+/// The options that take no value, so that the word after them may be a package.
+const SWITCHES: &[&str] = &[
+    "a",
+    "artifacts",
+    "asan",
+    "benchmem",
+    "buildvcs",
+    "cover",
+    "failfast",
+    "fullpath",
+    "json",
+    "linkshared",
+    "modcacherw",
+    "msan",
+    "n",
+    "race",
+    "short",
+    "trimpath",
+    "v",
+    "work",
+    "x",
+];
+const RUN: &[&str] = &["-run", "--run", "-test.run"];
+
+/// How many bytes of names go into one `-run`, which is a single argument.
+const PATTERN_BYTES: usize = 20_000;
+
+pub struct Go;
+
+impl Runner for Go {
+    fn name(&self) -> &'static str {
+        "go"
+    }
+
+    fn is_set_up(&self, tree: &Tree) -> bool {
+        tree.has_any(&["go.mod", "go.work"])
+    }
+
+    fn layout(&self, tree: &Tree) -> Box<dyn Layout> {
+        let module = |path| {
+            let text = tree.text(path)?;
+            let name = text
+                .lines()
+                .find_map(|line| line.trim().strip_prefix("module"))?;
+            Some((
+                folder_of(path).to_owned(),
+                name.split_whitespace().next()?.trim_matches('"').to_owned(),
+            ))
+        };
+        let manifests = tree.paths.named("go.mod").filter(|path| !is_hidden(path));
+        Box::new(Modules(manifests.filter_map(module).collect()))
+    }
+
+    fn is_pin(&self, name: &str) -> bool {
+        ["go.sum", "go.work.sum", ".go-version"].contains(&name)
+    }
+
+    fn started_by(&self, words: &[&str]) -> Option<usize> {
+        words.starts_with(&["go", "test"]).then_some(2)
+    }
+
+    fn filters(&self) -> &'static [&'static str] {
+        &["-run", "--run", "-skip", "--skip"]
+    }
+
+    /// Lists the tests, which builds and vets every package, then names those to keep.
+    fn run(&self, job: &Job) -> Result<Ran> {
+        let pattern = job.command.value(RUN).unwrap_or(".");
+        let partial = pattern.contains('/')
+            || job
+                .command
+                .value(&["-skip"])
+                .is_some_and(|skip| skip.contains('/'));
+        let mut ran = Ran {
+            partial,
+            ..Ran::default()
+        };
+        let mut commands = vec![job.command.clone()];
+        if !job.skip.is_empty() && !partial && !job.command.has(&["-bench", "-fuzz", "-args"]) {
+            let (exit, mut packages) = listed(job, pattern)?;
+            if !exit.is_success() {
+                return Ok(exit.into());
+            }
+            commands = narrowed(job, &mut packages);
+            let tests = packages
+                .iter()
+                .flat_map(|(package, names)| names.iter().map(|name| test_id(package, name)));
+            ran.expected = Some(tests.collect());
+        }
+        for (number, command) in commands.iter().enumerate() {
+            let mut echo = Echo::new(job.command);
+            ran.exit = ran
+                .exit
+                .then(job.watch(&leading(command, ["-json"]), |line| echo.show(line))?);
+            ran.reports
+                .push(job.write(&format!("{number}.json"), echo.events)?.into());
+            if ran.exit.is_cut_short() {
+                break;
+            }
+        }
+        Ok(ran)
+    }
+
+    fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
+        let mut packages: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for test in tests {
+            let (package, name) = test
+                .as_str()
+                .split_once("::")
+                .unwrap_or((test.as_str(), ""));
+            packages.entry(package).or_default().push(name);
+        }
+        let command = |(package, names): (&str, Vec<&str>)| match names.contains(&"") {
+            true => words("go test", [package]),
+            false => words("go test", [package, "-run", &any_of(names)]),
+        };
+        packages.into_iter().map(command).collect()
+    }
+
+    fn list(&self, tests: &[TestId]) -> String {
+        lines(self.commands(tests).iter().map(|words| quoted(&words[2..])))
+    }
+}
+
+fn test_id(package: &str, name: &str) -> TestId {
+    format!("{package}::{name}").trim_end_matches(':').into()
+}
+
+/// The command with more options at its start: after `-args` they would be the test's own.
+fn leading<'a>(command: &Command, options: impl IntoIterator<Item = &'a str>) -> Command {
+    let mut command = command.clone();
+    // `-C` must come first.
+    let at = match command.args.first() {
+        Some(first) if first == "-C" => command.args.len().min(2),
+        first => first.is_some_and(|first| first.starts_with("-C=")).into(),
+    };
+    command
+        .args
+        .splice(at..at, options.into_iter().map(str::to_owned));
+    command
+}
+
+/// The tests of each package that the user's command would run.
+fn listed(job: &Job, pattern: &str) -> Result<(Exit, BTreeMap<String, BTreeSet<String>>)> {
+    let (exit, events) = job.ask(&leading(job.command, ["-json", "-list", pattern]))?;
+    let skip = job
+        .command
+        .value(&["-skip", "--skip"])
+        .and_then(|skip| regex::Regex::new(skip).ok());
+    let mut packages: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for event in &events {
+        if let (Some(package), Some(name)) = (event["Package"].as_str(), event["Output"].as_str())
+            && let name = name.trim_end()
+            && ["Test", "Example", "Fuzz"]
+                .iter()
+                .any(|kind| name.starts_with(kind))
+            && !name.contains([' ', '\t', ':'])
+            && !skip.as_ref().is_some_and(|skip| skip.is_match(name))
+        {
+            packages
+                .entry(package.to_owned())
+                .or_default()
+                .insert(name.to_owned());
+        }
+    }
+    Ok((exit, packages))
+}
+
+/// Takes the skipped tests out of `packages`, and gives commands that run the others.
+///
+/// `-run` reaches every package of a command, so packages share one only where that runs nothing
+/// that either skips.
+fn narrowed(job: &Job, packages: &mut BTreeMap<String, BTreeSet<String>>) -> Vec<Command> {
+    #[derive(Default)]
+    struct Batch {
+        packages: Vec<String>,
+        named: BTreeSet<String>,
+        unwanted: BTreeSet<String>,
+    }
+    let mut batches: Vec<Batch> = Vec::new();
+    for (package, names) in packages {
+        let all = names.clone();
+        names.retain(|name| !job.skip.contains(&test_id(package, name)));
+        let longest = names.iter().map(String::len).max().unwrap_or(1);
+        for chunk in Vec::from_iter(names.iter().cloned()).chunks((PATTERN_BYTES / longest).max(1))
+        {
+            let named = BTreeSet::from_iter(chunk.iter().cloned());
+            let unwanted = &all - &named;
+            let has_room = |batch: &Batch| {
+                let words = batch.named.iter().chain(&batch.packages).chain(&named);
+                words.map(String::len).sum::<usize>() <= PATTERN_BYTES
+                    && batch.named.is_disjoint(&unwanted)
+                    && batch.unwanted.is_disjoint(&named)
+            };
+            let at = batches.iter().position(has_room).unwrap_or_else(|| {
+                batches.push(Batch::default());
+                batches.len() - 1
+            });
+            batches[at].packages.push(package.clone());
+            batches[at].named.extend(named);
+            batches[at].unwanted.extend(unwanted);
+        }
+    }
+
+    let mut options = job.command.without(&[], RUN);
+    let mut is_value = false;
+    options.args.retain(|arg| {
+        let is_option = !is_value && arg.starts_with('-');
+        let takes_value =
+            is_option && !arg.contains('=') && !SWITCHES.contains(&arg.trim_start_matches('-'));
+        std::mem::replace(&mut is_value, takes_value) || is_option
+    });
+    let command = |batch: &Batch| {
+        let pattern = any_of(batch.named.iter().map(String::as_str));
+        leading(
+            &options,
+            batch
+                .packages
+                .iter()
+                .map(String::as_str)
+                .chain(["-run", &pattern]),
+        )
+    };
+    batches.iter().map(command).collect()
+}
+
+/// Keeps the events as a report, and shows what the user would have seen without `-json`.
+struct Echo {
+    is_raw: bool,
+    is_verbose: bool,
+    /// The output of tests that have not ended, by package and top-level test.
+    held: BTreeMap<(String, String), String>,
+    events: String,
+}
+
+impl Echo {
+    fn new(command: &Command) -> Self {
+        Self {
+            is_raw: command.has(&["-json", "--json"]),
+            is_verbose: command
+                .args
+                .iter()
+                .any(|arg| arg == "-v" || arg == "-v=true"),
+            held: BTreeMap::new(),
+            events: String::new(),
+        }
+    }
+
+    fn show(&mut self, line: String) -> Option<String> {
+        let event = serde_json::from_str(&line).unwrap_or(Value::Null);
+        if event["Action"] != "output" {
+            self.events.extend([&line, "\n"]);
+        }
+        if self.is_raw || !event.is_object() {
+            return Some(line);
+        }
+        let [action, package, test, output] =
+            ["Action", "Package", "Test", "Output"].map(|key| event[key].as_str().unwrap_or(""));
+        let key = (package.to_owned(), test.split('/').next()?.to_owned());
+        let text = match (action, test) {
+            (_, "") if output == "PASS\n" && !self.is_verbose => return None,
+            // A panic or a time-out ends a package, and not its tests.
+            ("fail", "") => self
+                .held
+                .extract_if(.., |(own, _), _| own == package)
+                .map(|(_, text)| text)
+                .collect(),
+            _ if test.is_empty() || self.is_verbose => output.to_owned(),
+            ("fail", _) => self.held.remove(&key)?,
+            ("pass" | "skip", _) if !test.contains('/') => return self.held.remove(&key).and(None),
+            _ if output.starts_with("=== ") => return None,
+            _ => {
+                self.held.entry(key).or_default().push_str(output);
+                return None;
+            }
+        };
+        (!text.is_empty()).then(|| text.trim_end_matches('\n').to_owned())
+    }
+}
+
+/// Each module's folder and name.
+#[derive(Debug)]
+struct Modules(Vec<(String, String)>);
+
+impl Modules {
+    fn package_of(&self, path: &str) -> Option<String> {
+        let modules = self
+            .0
+            .iter()
+            .filter_map(|(folder, name)| Some((name, inside(folder, path)?)));
+        let (module, rest) = modules.min_by_key(|(_, rest)| rest.len())?;
+        Some(join(module, folder_of(rest)))
+    }
+}
+
+/// Whether `./...` passes over this file.
+fn is_hidden(path: &str) -> bool {
+    path.split('/')
+        .any(|part| part.starts_with(['.', '_']) || part == "testdata" || part == "vendor")
+}
+
+impl Layout for Modules {
+    fn holds_tests(&self, path: &str) -> bool {
+        path.ends_with("_test.go") && !is_hidden(path) && self.package_of(path).is_some()
+    }
+
+    fn tests_in(&self, path: &str, source: &dyn Source) -> Vec<(TestId, Range<usize>)> {
+        let package = self.package_of(path).unwrap_or_default();
+        let is_test = |name: &str| {
+            let rest = ["Test", "Fuzz"]
+                .iter()
+                .find_map(|kind| name.strip_prefix(kind));
+            rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase)) && name != "TestMain"
+        };
+        // A method, as of a testify suite, is a subtest of some function.
+        let is_function = |name: &str, span: &Range<usize>| {
+            source
+                .text()
+                .get(span.clone())
+                .is_some_and(|text| text.contains(&format!("func {name}(")))
+        };
+        let tests = source
+            .definitions()
+            .into_iter()
+            .filter(|own| is_test(&own.name) && is_function(&own.name, &own.span));
+        tests
+            .map(|test| (test_id(&package, &test.name), test.span))
+            .collect()
+    }
+
+    fn identify(&self, reported: &Reported) -> Option<TestId> {
+        let name = reported.name.split('/').next()?;
+        let is_test = name.is_empty()
+            || ["Test", "Example", "Fuzz"]
+                .iter()
+                .any(|kind| name.starts_with(kind));
+        // Some converters put only the package's last name in the class.
+        let package = match name_of(reported.suite) == reported.class {
+            true => reported.suite,
+            false => reported.class,
+        };
+        (is_test && !package.is_empty()).then(|| test_id(package, name))
+    }
+
+    fn sets_up<'a>(&self, path: &'a str) -> Option<&'a str> {
+        (name_of(path) == "main_test.go" && !folder_of(path).is_empty()).then(|| folder_of(path))
+    }
+
+    fn fingerprint(&self) -> String {
+        format!("{self:?}")
+    }
+}

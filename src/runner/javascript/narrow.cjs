@@ -1,0 +1,39 @@
+// Loaded by testcast into Jest as a filter, and into Vitest as a reporter. It leaves out the test
+// files in job.json, and lists the others in expected.json.
+const fs = require("node:fs");
+const path = require("node:path");
+
+const job = JSON.parse(fs.readFileSync(path.join(__dirname, "job.json"), "utf8"));
+const skip = new Set(job.skip);
+const root = fs.realpathSync(job.root);
+const expected = new Set();
+
+function narrow(files) {
+  const id = (file) => path.relative(root, file).split(path.sep).join("/");
+  const kept = files.filter((file) => !skip.has(id(file)));
+  kept.forEach((file) => expected.add(id(file)));
+  fs.writeFileSync(path.join(__dirname, "expected.json"), JSON.stringify([...expected]));
+  return kept;
+}
+
+module.exports = function (files) {
+  if (new.target) {
+    return { onInit: narrowProjects };
+  }
+  const filtered = narrow(files);
+  // Jest 30 reads paths. Before it, each was an object, taken apart with `map`.
+  filtered.map = (read) => Array.from(filtered, (test) => read({ test }));
+  return { filtered };
+};
+
+function narrowProjects(vitest) {
+  for (const project of vitest.projects ?? []) {
+    const find = project.globTestFiles?.bind(project);
+    if (find) {
+      project.globTestFiles = async (...filters) => {
+        const found = await find(...filters);
+        return Array.isArray(found) ? narrow(found) : { ...found, testFiles: narrow(found.testFiles) };
+      };
+    }
+  }
+}

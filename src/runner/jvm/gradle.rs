@@ -1,0 +1,101 @@
+//! Gradle.
+
+use miette::Result;
+
+use super::{Classes, in_reporting_modules, skipped};
+use crate::{
+    id::TestId,
+    runner::{Job, Layout, Ran, Runner, Tree, fresh, lines, words},
+};
+
+/// Leaves out the classes in `skip.txt`. A task that is up to date would write no report.
+const INIT_SCRIPT: &str = r#"
+def skip = new File(initscript.sourceFile.parentFile, 'skip.txt').readLines('UTF-8') as Set
+allprojects {
+    tasks.withType(Test) {
+        exclude { skip.contains(it.path.replaceAll(/(\$.*)?\.class$/, '')) && !it.directory }
+        outputs.upToDateWhen { false }
+        outputs.cacheIf { false }
+        inputs.property('testcast', skip.hashCode())
+        if (it.hasProperty('failOnNoDiscoveredTests')) { failOnNoDiscoveredTests = false }
+    }
+}
+"#;
+
+pub struct Gradle;
+
+impl Runner for Gradle {
+    fn name(&self) -> &'static str {
+        "gradle"
+    }
+
+    fn is_set_up(&self, tree: &Tree) -> bool {
+        tree.has_any(&[
+            "build.gradle",
+            "build.gradle.kts",
+            "settings.gradle",
+            "settings.gradle.kts",
+        ])
+    }
+
+    fn layout(&self, tree: &Tree) -> Box<dyn Layout> {
+        Box::new(Classes::new(tree))
+    }
+
+    fn is_pin(&self, name: &str) -> bool {
+        ["gradle.lockfile", ".java-version", ".sdkmanrc"].contains(&name)
+    }
+
+    fn started_by(&self, words: &[&str]) -> Option<usize> {
+        matches!(words, ["gradle" | "gradlew", ..]).then_some(1)
+    }
+
+    fn filters(&self) -> &'static [&'static str] {
+        &["--tests"]
+    }
+
+    fn run(&self, job: &Job) -> Result<Ran> {
+        let mut command = job.command.clone();
+        // Gradle fails if nothing is left of what `--tests` names.
+        let partial = command.has(&["--tests"]);
+        if !job.skip.is_empty() && !partial {
+            job.write("skip.txt", lines(skipped(job)))?;
+            command = command.with(["--init-script", &job.write("testcast.gradle", INIT_SCRIPT)?]);
+        }
+        let is_report = |path: &str| {
+            path.contains("/test-results/") && path.contains("/TEST-") && path.ends_with(".xml")
+        };
+        let ran = fresh::reports(job.folder, is_report, || job.run(&command))?;
+        let names_modules = job
+            .command
+            .args
+            .iter()
+            .any(|arg| arg.contains(':') || arg == "-p");
+        Ok(if partial {
+            Ran {
+                partial,
+                expected: Some(Vec::new()),
+                ..ran
+            }
+        } else if names_modules || job.folder != job.root {
+            in_reporting_modules(job, ran, "build")
+        } else {
+            ran
+        })
+    }
+
+    fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
+        vec![words("./gradlew test", options(tests))]
+    }
+
+    fn list(&self, tests: &[TestId]) -> String {
+        lines(options(tests))
+    }
+}
+
+/// The wildcard takes in nested classes.
+fn options(tests: &[TestId]) -> impl Iterator<Item = String> {
+    tests
+        .iter()
+        .flat_map(|class| [format!("--tests={class}"), format!("--tests={class}$*")])
+}

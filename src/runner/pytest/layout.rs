@@ -1,0 +1,257 @@
+//! pytest's rules of collection, as far as they can be followed without running Python.
+
+use std::{
+    collections::HashMap,
+    ops::Range,
+    sync::{LazyLock, OnceLock},
+};
+
+use globset::{Glob, GlobSet};
+use regex::Regex;
+
+use super::settings::{self, Settings};
+use crate::{
+    id::TestId,
+    runner::{
+        Layout, Reported, Source, Tree, folder_of,
+        layout::{Paths, join},
+        name_of,
+    },
+};
+
+/// The line that starts a class or a function: its keyword, and a class's bases.
+static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^[ \t]*(?:async[ \t]+)?(class|def)[ \t]+\w+(?:\[[^\]]*\])?\s*(?:\(([^)]*))?")
+        .expect("it is valid")
+});
+
+pub struct PytestLayout {
+    paths: Paths,
+    /// Each Python file, by the dotted name that a JUnit report gives it.
+    modules: OnceLock<HashMap<String, String>>,
+    files: PathGlobs,
+    classes: GlobSet,
+    functions: GlobSet,
+    test_paths: GlobSet,
+    passed_over: PathGlobs,
+    fingerprint: String,
+}
+
+impl PytestLayout {
+    pub fn new(tree: &Tree) -> Self {
+        let settings = Settings::find(tree).unwrap_or_default();
+        let rules = [
+            ("python_files", "test_*.py *_test.py"),
+            ("python_classes", "Test"),
+            ("python_functions", "test"),
+            ("testpaths", ""),
+            (
+                "norecursedirs",
+                "*.egg .* _darcs build CVS dist node_modules venv",
+            ),
+        ]
+        .map(|(option, default)| settings.words(option, default));
+        let [files, classes, functions, test_paths, passed_over] = &rules;
+
+        let by_start = |name: &String| match name.contains(['*', '?', '[']) {
+            true => name.clone(),
+            false => format!("{name}*"),
+        };
+        let by_folder = |path: &String| [join("", path), join(path, "*")];
+        Self {
+            paths: tree.paths.clone(),
+            modules: OnceLock::new(),
+            files: PathGlobs::new(files),
+            classes: globs(classes.iter().map(by_start)),
+            functions: globs(functions.iter().map(by_start)),
+            test_paths: globs(test_paths.iter().flat_map(by_folder)),
+            passed_over: PathGlobs::new(passed_over),
+            fingerprint: format!("{rules:?}"),
+        }
+    }
+
+    /// The file that the start of a dotted name means, and the rest of the name.
+    fn split_module<'a>(&self, dotted: &'a str) -> Option<(String, &'a str)> {
+        let modules = self.modules.get_or_init(|| {
+            let named =
+                |path: &str| Some((path.strip_suffix(".py")?.replace('/', "."), path.to_owned()));
+            let mut modules: HashMap<_, _> = self.paths.iter().filter_map(named).collect();
+            // With its configuration in a subfolder, pytest names modules from there.
+            for path in self.paths.iter().filter(|path| self.holds_tests(path)) {
+                for (at, _) in path.match_indices('/') {
+                    if let Some((name, _)) = named(&path[at + 1..]) {
+                        modules.entry(name).or_insert_with(|| path.to_owned());
+                    }
+                }
+            }
+            modules
+        });
+        let ends =
+            std::iter::once(dotted.len()).chain(dotted.rmatch_indices('.').map(|(at, _)| at));
+        let mut splits = ends.map(|end| (&dotted[..end], dotted.get(end + 1..).unwrap_or("")));
+        let known = splits
+            .clone()
+            .find_map(|(module, rest)| Some((modules.get(module)?.clone(), rest)));
+        // A file that is not committed yet is told by its name.
+        known.or_else(|| {
+            splits
+                .rfind(|(module, _)| self.is_test_file(&path_of(module)))
+                .map(|(module, rest)| (path_of(module), rest))
+        })
+    }
+
+    /// A file of doctests, which is its own test's name.
+    fn text_file(&self, dotted: &str, name: &str) -> Option<String> {
+        let path = join(&dotted.strip_suffix(name)?.replace('.', "/"), name);
+        self.paths.contains(&path).then_some(path)
+    }
+
+    fn is_test_file(&self, path: &str) -> bool {
+        path.ends_with(".py") && self.files.matches(path)
+    }
+}
+
+impl Layout for PytestLayout {
+    fn holds_tests(&self, path: &str) -> bool {
+        let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+        self.is_test_file(path)
+            && (self.test_paths.is_empty() || self.test_paths.is_match(path))
+            && !folders.any(|folder| self.passed_over.matches(folder))
+    }
+
+    fn tests_in(&self, path: &str, source: &dyn Source) -> Vec<(TestId, Range<usize>)> {
+        // For each class that pytest collects, whether it is one of unittest's.
+        let mut classes: HashMap<String, bool> = HashMap::new();
+        let mut tests: Vec<(TestId, Range<usize>)> = Vec::new();
+        let mut definitions = source.definitions();
+        definitions.sort_by_key(|definition| definition.span.start);
+        let mut function_end = 0;
+        for definition in definitions {
+            let text = source.text().get(definition.span.clone()).unwrap_or("");
+            let is_class = HEADER.captures(text).filter(|header| &header[1] == "class");
+            let is_local = definition.span.start < function_end;
+            if is_class.is_none() {
+                function_end = function_end.max(definition.span.end);
+            }
+            let is_unittest = classes.get(&definition.scopes.join("::")).copied();
+            if is_local || is_unittest.is_none() && !definition.scopes.is_empty() {
+                continue;
+            }
+            let name = &definition.name;
+            if let Some(header) = is_class {
+                let mut bases = header
+                    .get(2)
+                    .map_or("", |bases| bases.as_str())
+                    .split(',')
+                    .map(str::trim);
+                let is_unittest = bases
+                    .any(|base| base.ends_with("TestCase") || classes.get(base) == Some(&true));
+                if is_unittest || self.classes.is_match(name) {
+                    classes.insert(definition.path("::"), is_unittest);
+                }
+                continue;
+            }
+            let is_named = match is_unittest {
+                Some(true) => name.starts_with("test"),
+                _ => self.functions.is_match(name),
+            };
+            if is_named
+                && HEADER
+                    .find(text)
+                    .is_some_and(|header| !is_fixture(&text[..header.start()]))
+            {
+                let test = format!("{path}::{}", definition.path("::"));
+                tests.push((test.into(), definition.span));
+            }
+        }
+        // Of two definitions with one name, Python keeps the last.
+        let last: HashMap<_, _> = tests
+            .iter()
+            .map(|(test, span)| (test.clone(), span.start))
+            .collect();
+        tests.retain(|(test, span)| last[test] == span.start);
+        tests
+    }
+
+    fn identify(&self, reported: &Reported) -> Option<TestId> {
+        let name = reported.name.split('[').next()?;
+        if name.contains(".py::") {
+            return Some(name.into());
+        }
+        // A file that failed to load is reported under its module's name.
+        let (dotted, name) = match reported.class {
+            "" => (name, ""),
+            class => (class, name),
+        };
+        let (path, classes) = match dotted.ends_with(".py") {
+            true => (dotted.to_owned(), ""),
+            false => self
+                .split_module(dotted)
+                .or_else(|| Some((self.text_file(dotted, name)?, "")))?,
+        };
+        let parts = [path.as_str()]
+            .into_iter()
+            .chain(classes.split('.'))
+            .chain([name]);
+        Some(itertools::join(parts.filter(|part| !part.is_empty()), "::").into())
+    }
+
+    fn file_of(&self, test: &str) -> Option<String> {
+        let path = test.split("::").next()?;
+        (path.ends_with(".py") || self.paths.contains(path)).then(|| path.to_owned())
+    }
+
+    fn sets_up<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let name = name_of(path);
+        let is_own = settings::FILES.contains(&name) && name.contains("pytest");
+        let is_list = name_of(folder_of(path)) == "requirements" && path.ends_with(".txt");
+        match is_list {
+            true => Some(folder_of(folder_of(path))),
+            false => (is_own || name == "conftest.py").then(|| folder_of(path)),
+        }
+    }
+
+    fn settings_in(&self, path: &str, text: &str) -> Option<String> {
+        Settings::parse(path, text).map(|settings| format!("{settings:?}"))
+    }
+
+    fn fingerprint(&self) -> String {
+        self.fingerprint.clone()
+    }
+}
+
+fn is_fixture(decorators: &str) -> bool {
+    let mut names = decorators
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix('@')?.split('(').next());
+    names.any(|name| name.ends_with("fixture"))
+}
+
+fn path_of(module: &str) -> String {
+    format!("{}.py", module.replace('.', "/"))
+}
+
+/// pytest matches a glob with a `/` against the end of a path, and any other against a name.
+struct PathGlobs {
+    names: GlobSet,
+    ends: GlobSet,
+}
+
+impl PathGlobs {
+    fn new(patterns: &[String]) -> Self {
+        let ends = patterns.iter().filter(|glob| glob.contains('/'));
+        Self {
+            names: globs(patterns.iter().cloned()),
+            ends: globs(ends.map(|glob| format!("**/{glob}"))),
+        }
+    }
+
+    fn matches(&self, path: &str) -> bool {
+        self.names.is_match(name_of(path)) || self.ends.is_match(path)
+    }
+}
+
+/// pytest never matches what is no valid glob.
+fn globs(patterns: impl Iterator<Item = String>) -> GlobSet {
+    GlobSet::new(patterns.filter_map(|pattern| Glob::new(&pattern).ok())).unwrap_or_default()
+}

@@ -1,0 +1,92 @@
+//! pytest. A test is a function, and its id is its node id less any parameters.
+
+mod layout;
+mod settings;
+
+use std::env;
+
+use miette::{IntoDiagnostic, Result};
+
+use self::{layout::PytestLayout, settings::Settings};
+use super::{Job, Layout, Ran, Runner, Tree, words};
+use crate::id::TestId;
+
+pub struct Pytest;
+
+impl Runner for Pytest {
+    fn name(&self) -> &'static str {
+        "pytest"
+    }
+
+    fn is_set_up(&self, tree: &Tree) -> bool {
+        Settings::find(tree).is_some() || tree.has_any(&["conftest.py", "tests/conftest.py"])
+    }
+
+    fn is_plausible(&self, tree: &Tree) -> bool {
+        let layout = self.layout(tree);
+        tree.paths.iter().any(|path| layout.holds_tests(path))
+    }
+
+    fn layout(&self, tree: &Tree) -> Box<dyn Layout> {
+        Box::new(PytestLayout::new(tree))
+    }
+
+    fn is_pin(&self, name: &str) -> bool {
+        let locks = [
+            "uv.lock",
+            "poetry.lock",
+            "pdm.lock",
+            "Pipfile.lock",
+            "pixi.lock",
+            "pylock.toml",
+        ];
+        let is_list = name.contains("requirements") || name.contains("constraints");
+        locks.contains(&name) || name == ".python-version" || is_list && name.ends_with(".txt")
+    }
+
+    fn started_by(&self, words: &[&str]) -> Option<usize> {
+        matches!(words, ["pytest" | "py.test" | "-mpytest", ..]).then_some(1)
+    }
+
+    fn filters(&self) -> &'static [&'static str] {
+        &[
+            "-k",
+            "-m",
+            "--deselect",
+            "--ignore",
+            "--ignore-glob",
+            "--lf",
+            "--last-failed",
+            "--sw",
+            "--stepwise",
+        ]
+    }
+
+    /// A plugin deselects and reports. Everything is still collected, so a broken import fails.
+    fn run(&self, job: &Job) -> Result<Ran> {
+        job.install("testcast_plugin.py", include_str!("plugin.py"))?;
+        let inherited = job
+            .launcher
+            .var("PYTHONPATH")
+            .filter(|paths| !paths.is_empty());
+        let paths = inherited.iter().flat_map(env::split_paths);
+        let paths = env::join_paths(paths.chain([job.scratch.to_owned()])).into_diagnostic()?;
+        let mut process = job.process(&job.command.with(["-p", "testcast_plugin"]));
+        process.env("PYTHONPATH", paths);
+        let exit = job.launcher.run(process)?;
+
+        // `python -I` and some launchers drop PYTHONPATH, and then pytest stops before any test.
+        if !job.scratch.join("loaded").exists() && !exit.is_success() && !exit.is_cut_short() {
+            return job.run_unchanged().map(Ran::from);
+        }
+        Ok(Ran {
+            reports: vec![job.scratch.join("report.csv")],
+            expected: job.expected(),
+            ..exit.into()
+        })
+    }
+
+    fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
+        vec![words("pytest", tests)]
+    }
+}

@@ -1,0 +1,120 @@
+"""Loaded into pytest by testcast: leaves out the tests in job.json, and writes report.csv."""
+import collections
+import csv
+import functools
+import json
+import os
+import re
+
+import pytest
+
+HERE = os.path.dirname(__file__)
+with open(os.path.join(HERE, "job.json"), encoding="utf-8") as job_file:
+    JOB = json.load(job_file)
+SKIP, EDITED, UNNEEDED = (set(JOB[key]) for key in ("skip", "edited", "unneeded"))
+open(os.path.join(HERE, "loaded"), "w").close()
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(Selector(config), "testcast-selector")
+
+
+@functools.lru_cache(maxsize=None)
+def from_root(folder, path):
+    path = os.path.realpath(os.path.join(folder, path))
+    return os.path.relpath(path, os.path.realpath(JOB["root"])).replace(os.sep, "/")
+
+
+class Selector:
+    def __init__(self, config):
+        self.config = config
+        self.rootdir = str(getattr(config, "rootpath", None) or config.rootdir)
+        # Under xdist, workers collect and the controller hears the outcomes.
+        self.worker = getattr(config, "workerinput", {}).get("workerid")
+        self.nodes = set()  # every node that was collected, deselected or not
+        self.statuses = {}
+        self.retried = set()
+        self.seconds = collections.Counter()
+
+    def test_of(self, node):
+        path, separator, name = node.partition("::")
+        return from_root(self.rootdir, path) + separator + re.split(r"[\[@]", name)[0]
+
+    def is_skipped(self, item):
+        test = self.test_of(item.nodeid)
+        path = test.partition("::")[0]
+        if test not in SKIP and path not in SKIP:
+            return False
+        # An edit to an inherited test shows only under the name of the class that defines it.
+        cls = getattr(item, "cls", None)
+        defined_in = from_root(self.rootdir, item.location[0])
+        is_inherited = defined_in != path or cls and test.rpartition("::")[2] not in vars(cls)
+        return not (is_inherited and defined_in in EDITED)
+
+    if int(pytest.__version__.split(".")[0]) >= 7:
+        def pytest_ignore_collect(self, collection_path):
+            if UNNEEDED and from_root(self.rootdir, str(collection_path)) in UNNEEDED:
+                return True
+
+    def pytest_deselected(self, items):
+        self.nodes.update(item.nodeid for item in items)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, config, items):
+        skipped = [item for item in items if SKIP and self.is_skipped(item)]
+        if skipped:
+            config.hook.pytest_deselected(items=skipped)
+            gone = set(skipped)
+            items[:] = [item for item in items if item not in gone]
+
+    def pytest_collection_finish(self, session):
+        self.nodes.update(item.nodeid for item in session.items)
+        if self.worker in (None, "gw0"):
+            self.dump("expected.json", {self.test_of(item.nodeid) for item in session.items})
+            self.dump("nodes.json", self.nodes)
+
+    def dump(self, name, items):
+        with open(os.path.join(HERE, name), "w", encoding="utf-8") as file:
+            json.dump(sorted(items), file)
+
+    def pytest_collectreport(self, report):
+        if report.failed:
+            self.statuses[report.nodeid] = "fail"
+
+    def pytest_runtest_logreport(self, report):
+        node = report.nodeid
+        self.seconds[self.test_of(node)] += report.duration
+        if report.outcome == "rerun":
+            self.retried.add(node)
+        elif report.failed:
+            self.statuses[node] = "fail"
+        elif (report.skipped or report.when == "call") and self.statuses.get(node) != "fail":
+            passed = "flaky" if node in self.retried else "pass"
+            self.statuses[node] = "skip" if report.skipped else passed
+
+    def cut_short(self):
+        """The tests of which only some parameters ran."""
+        named = {arg.partition("[")[0].rpartition("::")[2] for arg in self.config.args if "[" in arg}
+        try:
+            with open(os.path.join(HERE, "nodes.json"), encoding="utf-8") as file:
+                nodes = json.load(file)
+        except (OSError, ValueError):
+            nodes = []
+        collected = collections.Counter(map(self.test_of, nodes))
+        ran = collections.Counter(map(self.test_of, self.statuses))
+        return {test for test in ran if ran[test] < collected[test] or test.rpartition("::")[2] in named}
+
+    def pytest_sessionfinish(self):
+        if self.worker or not self.statuses:
+            return
+        statuses = collections.defaultdict(set)
+        for node, status in self.statuses.items():
+            statuses[self.test_of(node)].add(status)
+        for test in self.cut_short():
+            statuses[test].discard("pass")
+        with open(os.path.join(HERE, "report.csv"), "w", encoding="utf-8", newline="") as file:
+            table = csv.writer(file)
+            table.writerow(["test", "status", "seconds"])
+            for test, seen in statuses.items():
+                worst = next((status for status in ("fail", "flaky", "pass") if status in seen), "skip")
+                table.writerow([test, worst, "%.6f" % self.seconds[test]])
