@@ -10,3 +10,5 @@ mod bucket;
 
 mod finder;
 mod shared_store;
+
+mod store_faults;
