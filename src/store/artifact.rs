@@ -12,7 +12,7 @@ use std::{
 use miette::{IntoDiagnostic, Result, WrapErr, ensure, miette};
 use serde::{Deserialize, Serialize};
 
-use super::{Run, TestResult, files, folder, run::Facts};
+use super::{Run, TestResult, folder, run::Facts, seal};
 use crate::{change::Change, id::RunId};
 
 const VERSION: u32 = 1;
@@ -105,7 +105,7 @@ fn parse(path: &Path, suite: &str) -> Result<Vec<Run>> {
             .chain(&run.base)
             .map(|commit| commit.as_str());
         ensure!(
-            commits.all(|commit| matches!(commit.len(), 40 | 64) && files::is_hash(commit)),
+            commits.all(|commit| matches!(commit.len(), 40 | 64) && seal::is_hash(commit)),
             help = help,
             "run {number} names a commit by something other than its full hash"
         );

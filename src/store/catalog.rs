@@ -9,10 +9,7 @@ use itertools::Itertools;
 use miette::Result;
 use rustc_hash::FxHashMap;
 
-use super::{
-    files::{self, Files},
-    table::Table,
-};
+use super::{files::Files, seal, table::Table};
 use crate::id::RunId;
 
 pub const RUNS: &str = "runs";
@@ -49,7 +46,7 @@ impl Catalog {
             let (loose, packs) = (files.list(RUNS)?, files.list(PACKS)?);
             let mut catalog = Self::default();
             for file in loose {
-                if let Some(id) = files::stem(&file, RUNS).filter(|id| files::is_hash(id)) {
+                if let Some(id) = seal::stem(&file, RUNS).filter(|id| seal::is_hash(id)) {
                     catalog.add(id.into(), file.as_str().into(), 0);
                 }
             }
@@ -69,20 +66,17 @@ impl Catalog {
     fn add_packs(&mut self, files: &Files, listed: &[String]) -> Result<()> {
         let packs = listed
             .iter()
-            .filter_map(|pack| Some((pack, files::stem(pack, PACKS)?)));
+            .filter_map(|pack| Some((pack, seal::stem(pack, PACKS)?)));
         let indexes = packs.clone().map(|(pack, _)| index_of(pack)).collect_vec();
         files.fetch(indexes.iter().map(String::as_str))?;
         for ((pack, checksum), index) in packs.zip(&indexes) {
-            let ids = match files
-                .immutable(index, checksum)?
-                .as_deref()
-                .map(str::from_utf8)
-            {
+            let listed = seal::sound(files.immutable(index, checksum))?;
+            let ids = match listed.as_deref().map(str::from_utf8) {
                 Some(Ok(text)) => text.lines().map(RunId::from).collect(),
                 _ => {
                     // Without either file, it was replaced just now, or nothing tells what it held.
                     let rows =
-                        files::sound(Table::open(files, pack).and_then(|table| table.rows()))?;
+                        seal::sound(Table::open(files, pack).and_then(|table| table.rows()))?;
                     rows.into_iter().flatten().map(|row| row.id).collect_vec()
                 }
             };
@@ -154,12 +148,12 @@ impl Catalog {
 }
 
 pub fn loose_file(id: &RunId, bytes: &[u8]) -> String {
-    files::sealed_name(&format!("{RUNS}/{id}"), bytes)
+    seal::sealed_name(&format!("{RUNS}/{id}"), bytes)
 }
 
 /// A pack's name holds its index's checksum before its own.
 pub fn pack_file(index: &[u8], bytes: &[u8]) -> String {
-    files::sealed_name(&format!("{PACKS}/{}", files::checksum(index)), bytes)
+    seal::sealed_name(&format!("{PACKS}/{}", seal::checksum(index)), bytes)
 }
 
 /// The file that lists a pack's runs, one a line, so that a listing need not open the pack.

@@ -13,8 +13,8 @@ use rustc_hash::FxHashSet;
 use super::{
     Store,
     catalog::{self, Catalog, Slot},
-    files::sound,
     row::Row,
+    seal::sound,
     table::{self, Table},
 };
 use crate::id::RunId;

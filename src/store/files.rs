@@ -8,8 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use itertools::Itertools;
-use miette::{Diagnostic, IntoDiagnostic, Result, bail};
-use xxhash_rust::xxh3::xxh3_64;
+use miette::{IntoDiagnostic, Result, bail};
 
 use super::{
     Place,
@@ -18,6 +17,7 @@ use super::{
         Durability::{Durable, Rebuildable},
         Folder,
     },
+    seal::{BadFile, checksum, unseal},
 };
 
 const DEFAULT_FOLDER: &str = ".testcast";
@@ -43,17 +43,6 @@ pub struct Files {
     announced: OnceLock<()>,
 }
 
-/// One file is at fault, and not the store.
-#[derive(Debug, Diagnostic, thiserror::Error)]
-#[error("{0} is missing or damaged")]
-pub struct BadFile(String);
-
-impl BadFile {
-    pub fn new(file: &str) -> Self {
-        Self(file.to_owned())
-    }
-}
-
 impl Files {
     pub fn open(
         location: Option<&str>,
@@ -63,7 +52,9 @@ impl Files {
     ) -> Result<Self> {
         let default = repo_top.join(DEFAULT_FOLDER);
         let (root, bucket) = match location.filter(|location| !location.is_empty()) {
-            Some(url) if url.contains("://") => (default, Some(Bucket::new(url, variables)?)),
+            Some(url) if url.contains("://") || url.starts_with("s3:") => {
+                (default, Some(Bucket::new(url, variables)?))
+            }
             Some(folder) => (folder.into(), None),
             None => (default, None),
         };
@@ -104,23 +95,25 @@ impl Files {
             .collect())
     }
 
-    /// A file that has a [`sealed_name`], or [`BadFile`].
+    /// A file that has a sealed name, or [`BadFile`].
     pub fn verified(&self, file: &str) -> Result<Bytes> {
-        let expected = unseal(file).map_or("", |(_, checksum)| checksum);
-        Ok(self
-            .immutable(file, expected)?
-            .ok_or_else(|| BadFile::new(file))?)
+        self.immutable(file, unseal(file).map_or("", |(_, checksum)| checksum))
     }
 
-    /// A file that never changes, if it is there and has the expected checksum.
-    pub fn immutable(&self, file: &str, expected: &str) -> Result<Option<Bytes>> {
-        let is_sound = |bytes: &Bytes| checksum(bytes) == expected;
-        let at_hand = self.folder.get(&self.local(file))?.filter(is_sound);
-        let (None, Some(bucket)) = (&at_hand, &self.bucket) else {
-            return Ok(at_hand);
+    /// A file that never changes and has the expected checksum, or [`BadFile`].
+    pub fn immutable(&self, file: &str, expected: &str) -> Result<Bytes> {
+        let check = |bytes: Option<Bytes>| match bytes {
+            Some(bytes) if checksum(&bytes) == expected => Ok(bytes),
+            Some(_) => Err(BadFile::Damaged(file.to_owned())),
+            None => Err(BadFile::Missing(file.to_owned())),
         };
-        let bytes = bucket.get(&self.remote(file))?.filter(is_sound);
-        Ok(bytes.inspect(|bytes| self.cache(file, bytes)))
+        let at_hand = check(self.folder.get(&self.local(file))?);
+        let (Err(_), Some(bucket)) = (&at_hand, &self.bucket) else {
+            return Ok(at_hand?);
+        };
+        let bytes = check(bucket.get(&self.remote(file))?)?;
+        self.cache(file, &bytes);
+        Ok(bytes)
     }
 
     /// Fills the cache with immutable files, several at a time.
@@ -281,35 +274,4 @@ fn untag(mut line: Bytes) -> Option<(String, Bytes)> {
     let is_sound =
         checksum(&content) == expected && tag.bytes().all(|byte| byte.is_ascii_graphic());
     is_sound.then(|| (tag.to_owned(), content))
-}
-
-/// `None` for a [`BadFile`], so that an error means that the store is at fault.
-pub fn sound<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.is::<BadFile>() => Ok(None),
-        result => result.map(Some),
-    }
-}
-
-pub fn checksum(bytes: &[u8]) -> String {
-    format!("{:016x}", xxh3_64(bytes))
-}
-
-/// A name that only these bytes can have, so that no writer replaces another's file.
-pub fn sealed_name(start: &str, bytes: &[u8]) -> String {
-    format!("{start}-{}.parquet", checksum(bytes))
-}
-
-fn unseal(file: &str) -> Option<(&str, &str)> {
-    let (start, checksum) = file.strip_suffix(".parquet")?.rsplit_once('-')?;
-    is_hash(checksum).then_some((start, checksum))
-}
-
-/// What a sealed name holds between its folder and its checksum.
-pub fn stem<'a>(file: &'a str, folder: &str) -> Option<&'a str> {
-    unseal(file)?.0.strip_prefix(folder)?.strip_prefix('/')
-}
-
-pub fn is_hash(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -14,6 +14,7 @@ mod folder;
 mod rosters;
 mod row;
 mod run;
+mod seal;
 mod table;
 
 use std::{
@@ -28,9 +29,10 @@ use miette::{Diagnostic, Result};
 use crate::id::RunId;
 use cache::Cache;
 use catalog::{Catalog, Slot};
-use files::{BadFile, Files};
+use files::Files;
 use rosters::Rosters;
 use row::Row;
+use seal::BadFile;
 use table::Table;
 
 pub use compact::Compaction;
@@ -55,6 +57,8 @@ pub struct Store {
 pub struct Damaged {
     pub run: RunId,
     reason: String,
+    /// Compaction may have moved the run since it was listed.
+    may_have_moved: bool,
 }
 
 impl Store {
@@ -102,8 +106,11 @@ impl Store {
         let mut tried = self.look(slots)?;
         loop {
             match self.read_any(id, &tried) {
-                Err(error) if error.is::<Damaged>() => {
-                    // Compaction may have moved the run since it was listed.
+                Err(error)
+                    if error
+                        .downcast_ref()
+                        .is_some_and(|Damaged { may_have_moved, .. }| *may_have_moved) =>
+                {
                     let current = self.look_afresh(slots)?;
                     if current == tried {
                         return Err(error);
@@ -139,22 +146,27 @@ impl Store {
     }
 
     fn read_any(&self, id: &RunId, slots: &[Slot]) -> Result<Run> {
-        let mut reason = "it is not in the store".to_owned();
+        let mut damaged = Damaged {
+            run: id.clone(),
+            reason: "it is not in the store".to_owned(),
+            may_have_moved: slots.is_empty(),
+        };
         for slot in slots {
-            match self.read_slot(slot) {
-                Err(error) if error.is::<BadFile>() => reason = error.to_string(),
-                result => return result,
-            }
+            let bad: BadFile = match self.read_slot(slot) {
+                Ok(run) => return Ok(run),
+                Err(error) => error.downcast()?,
+            };
+            damaged.reason = bad.to_string();
+            damaged.may_have_moved |= bad == BadFile::Missing(slot.file.to_string());
         }
-        let run = id.clone();
-        Err(Damaged { run, reason }.into())
+        Err(damaged.into())
     }
 
     fn read_slot(&self, slot: &Slot) -> Result<Run> {
         let row = self.table(slot)?.row(slot.row)?;
         let shared = self.shared_roster(&row)?;
         let run = row.into_run(shared.as_deref(), &self.rosters);
-        Ok(run.ok_or_else(|| BadFile::new(&slot.file))?)
+        Ok(run.ok_or_else(|| BadFile::Damaged(slot.file.to_string()))?)
     }
 
     fn shared_roster(&self, row: &Row) -> Result<Option<Arc<Roster>>> {

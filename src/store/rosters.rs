@@ -12,7 +12,8 @@ use miette::Result;
 use super::{
     Roster, Run,
     cache::Cache,
-    files::{self, BadFile, Files},
+    files::Files,
+    seal::{self, BadFile},
     table::{self, Table},
 };
 
@@ -23,6 +24,9 @@ const CACHED_TESTS: usize = 600_000;
 
 /// How many of the latest rosters a writer tries. Environments may differ in their tests.
 const CANDIDATES: usize = 4;
+
+/// The same for a part of the suite. Shards that start together leave a roster each.
+const CANDIDATES_FOR_PART: usize = 16;
 
 /// A run may carry so many tests of its own, and a hundredth of the roster's.
 const FEW_EXTRAS: usize = 16;
@@ -52,7 +56,7 @@ impl Rosters {
     }
 
     pub fn load(&self, files: &Files, file: &str) -> Result<Arc<Roster>> {
-        let (_, hash) = parse(file).ok_or_else(|| BadFile::new(file))?;
+        let (_, hash) = parse(file).ok_or_else(|| BadFile::Damaged(file.to_string()))?;
         match self.cached(hash) {
             Some(roster) => Ok(roster),
             None => Ok(self.keep(Arc::new(Table::open(files, file)?.roster(hash)?))),
@@ -68,11 +72,18 @@ impl Rosters {
         let mut stored = files.list(FOLDER)?;
         stored.retain(|file| parse(file).is_some());
         let exact = stored.iter().filter(|file| file.contains(&own.hash));
-        let mut nearest: Option<(usize, Arc<Roster>)> = None;
-        for file in exact.chain(stored.iter().rev().take(CANDIDATES)) {
+        // A selection or a shard is a part of the suite, and the next one will be another part.
+        let is_part = !run.full || run.plan.is_some();
+        let candidates = if is_part {
+            CANDIDATES_FOR_PART
+        } else {
+            CANDIDATES
+        };
+        let mut widest = Arc::clone(own);
+        for file in exact.chain(stored.iter().rev().take(candidates)) {
             // A copy in memory says nothing of the file that later readers will need.
             let loaded = files.verified(file).and_then(|_| self.load(files, file));
-            let Some(roster) = files::sound(loaded)? else {
+            let Some(roster) = seal::sound(loaded)? else {
                 continue;
             };
             let extras = own.places_in(&roster).filter(Option::is_none).count();
@@ -80,20 +91,15 @@ impl Rosters {
                 let file = file.clone();
                 return Ok(Some(Shared { file, roster }));
             }
-            if nearest.as_ref().is_none_or(|(fewest, _)| extras < *fewest) {
-                nearest = Some((extras, roster));
+            if is_part {
+                widest = Arc::new(union(&widest, &roster));
             }
         }
-        // A selection or a shard is a part of the suite, and the next one will be another part.
-        let is_part = !run.full || run.plan.is_some();
-        let roster = match nearest {
-            Some((_, other)) if is_part => Arc::new(union(own, &other)),
-            _ => Arc::clone(own),
-        };
+        let roster = widest;
         let latest = stored.last().and_then(|file| parse(file));
         let generation = latest.map_or(0, |(generation, _)| generation.saturating_add(1));
         let bytes = table::write_roster(&roster)?;
-        let file = files::sealed_name(&format!("{FOLDER}/{generation:06}-{}", roster.hash), &bytes);
+        let file = seal::sealed_name(&format!("{FOLDER}/{generation:06}-{}", roster.hash), &bytes);
         files.put(&file, bytes.into())?;
         let roster = self.keep(roster);
         Ok(Some(Shared { file, roster }))
@@ -108,9 +114,9 @@ fn union(own: &Roster, other: &Roster) -> Roster {
 
 /// The generation and the hash in a roster's path.
 fn parse(file: &str) -> Option<(u32, &str)> {
-    let (generation, hash) = files::stem(file, FOLDER)?.split_once('-')?;
+    let (generation, hash) = seal::stem(file, FOLDER)?.split_once('-')?;
     Some((
         generation.parse().ok()?,
-        files::is_hash(hash).then_some(hash)?,
+        seal::is_hash(hash).then_some(hash)?,
     ))
 }

@@ -12,11 +12,7 @@ use polars::{
     },
 };
 
-use super::{
-    Roster,
-    files::{BadFile, Files},
-    row::Row,
-};
+use super::{Roster, files::Files, row::Row, seal::BadFile};
 use crate::id::TestId;
 
 /// A row group ends at this weight of rows, since reading one run decodes its whole group.
@@ -36,7 +32,9 @@ impl Table {
     pub fn open(files: &Files, file: &str) -> Result<Self> {
         let bytes = files.verified(file)?;
         let mut reader = ParquetReader::new(Cursor::new(bytes.clone()));
-        let metadata = reader.get_metadata().map_err(|_| BadFile::new(file))?;
+        let metadata = reader
+            .get_metadata()
+            .map_err(|_| BadFile::Damaged(file.to_string()))?;
         let (file, metadata) = (file.to_owned(), FileMetadata::clone(metadata));
         Ok(Self {
             file,
@@ -93,7 +91,7 @@ impl Table {
             }
             index -= group.num_rows();
         }
-        Err(BadFile::new(&self.file).into())
+        Err(BadFile::Damaged(self.file.to_string()).into())
     }
 
     fn decode<T>(
@@ -107,7 +105,7 @@ impl Table {
         Ok(frame
             .as_ref()
             .and_then(convert)
-            .ok_or_else(|| BadFile::new(&self.file))?)
+            .ok_or_else(|| BadFile::Damaged(self.file.to_string()))?)
     }
 }
 

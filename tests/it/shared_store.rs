@@ -150,6 +150,7 @@ fn a_secret_in_the_wrong_place_is_refused_and_not_repeated() {
         format!("s3://{KEY}:{SECRET}@team"),
         format!("s3://team/x?key={SECRET}"),
         "gs://team".into(),
+        "s3:/team".into(),
     ] {
         assert!(refusal(&url, bucket::variables(&endpoint, KEY)).contains("s3://BUCKET/PREFIX"));
     }
