@@ -153,6 +153,17 @@ impl Confidence {
     }
 }
 
+impl std::str::FromStr for Confidence {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (number, whole) = text
+            .strip_suffix('%')
+            .map_or((text, 1.0), |percent| (percent, 100.0));
+        Self::try_from(number.trim().parse().unwrap_or(f64::NAN) / whole)
+    }
+}
+
 impl Default for Confidence {
     fn default() -> Self {
         Self(0.95)

@@ -8,6 +8,10 @@ pub mod cli;
 
 pub mod config;
 
+pub mod evidence;
+
+pub mod history;
+
 pub mod id;
 
 pub mod impact;
@@ -16,10 +20,12 @@ pub mod model;
 
 pub mod progress;
 
-pub mod results;
+pub mod project;
 
-pub mod store;
+pub mod results;
 
 pub mod runner;
 
-pub mod history;
+pub mod select;
+
+pub mod store;

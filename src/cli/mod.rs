@@ -2,14 +2,22 @@
 //!
 //! Exit codes: 0 is success, 1 a failure and 2 a wrong call. `run` exits as its command did.
 
+mod predict;
+
+mod status;
+
 mod terminal;
+
+mod train;
 
 use std::{env, path::PathBuf, process::ExitCode};
 
 use clap::{Args, Parser, Subcommand};
 use miette::{IntoDiagnostic, Result, WrapErr};
 
-pub use terminal::{Terminal, print};
+pub use terminal::{Format, Terminal, print, print_json};
+
+use crate::project::{Options, Project};
 
 /// Predicts which tests will behave differently after a code change.
 #[derive(Parser)]
@@ -33,10 +41,57 @@ struct Global {
     /// The suite to work on, where testcast.toml has several
     #[arg(long, global = true, value_name = "NAME")]
     suite: Option<String>,
+    /// A prior made by `testcast prior`, in place of the shipped one
+    #[arg(long, global = true, env = "TESTCAST_PRIOR", value_name = "FILE")]
+    prior: Option<PathBuf>,
+}
+
+impl Global {
+    fn options(&self) -> Options {
+        Options {
+            store: self.store.clone(),
+            suite: self.suite.clone(),
+            prior: self.prior.clone(),
+        }
+    }
+
+    fn project(&self) -> Result<Project> {
+        Project::open(".".as_ref(), &self.options())
+    }
+
+    /// Works on the named suite, or else on each. With several, each gets a label for its output.
+    fn for_each_suite(&self, mut work: impl FnMut(&Project, &str) -> Result<()>) -> Result<()> {
+        match &Project::open_each(".".as_ref(), &self.options())?[..] {
+            [only] => work(only, ""),
+            several => (several.iter())
+                .try_for_each(|project| work(project, &format!("{}: ", project.suite.name))),
+        }
+    }
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Rank the tests for a change, and select those to run
+    Predict(predict::Predict),
+
+    /// Show why a test is ranked where it is, with its own models' votes
+    Explain(predict::Explain),
+
+    /// Read what is new in git, the store and the configured sources
+    Sync,
+
+    /// Fit the models on the project's history
+    Train,
+
+    /// Replay the project's history, and show what each model would have caught
+    Backtest(train::Backtest),
+
+    /// Show what is known, and what to do next
+    Status(status::Status),
+
+    /// Fit a prior on several projects, for use where there are no results yet
+    Prior(train::Prior),
+
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 
@@ -60,6 +115,20 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
     }
     let definition = <Cli as clap::CommandFactory>::command;
     match command {
+        Command::Predict(predict) => predict.execute(&global)?,
+
+        Command::Explain(explain) => explain.execute(&global)?,
+
+        Command::Sync => status::sync(&global)?,
+
+        Command::Train => train::train(&global)?,
+
+        Command::Backtest(backtest) => backtest.execute(&global)?,
+
+        Command::Status(status) => status.execute(&global)?,
+
+        Command::Prior(prior) => prior.execute()?,
+
         Command::Completions { shell } => print(|out| {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut definition(), "testcast", &mut script);

@@ -2,8 +2,10 @@
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 
+use anstyle::Style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use miette::{IntoDiagnostic, MietteHandlerOpts, Result, WrapErr};
+use serde::Serialize;
 
 use crate::progress::Progress;
 
@@ -14,6 +16,41 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.into_diagnostic().wrap_err("can't write the result"),
     }
+}
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+
+/// How a command that has one result gives it.
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+}
+
+impl Format {
+    pub fn print<T: Serialize>(
+        self,
+        result: &T,
+        table: impl FnOnce(&mut dyn Write, &T) -> io::Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::Table => print(|out| table(out, result)),
+            Self::Json => print_json(result),
+        }
+    }
+}
+
+pub fn print_json(result: &impl Serialize) -> Result<()> {
+    let mut text = serde_json::to_vec(result).into_diagnostic()?;
+    text.push(b'\n');
+    print(|out| out.write_all(&text))
+}
+
+/// Text from a report or a repository, with nothing in it that would command a terminal.
+pub(super) fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
 }
 
 /// Keeps each message on one line, so that a search of a CI log finds it.

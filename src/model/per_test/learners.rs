@@ -8,10 +8,8 @@ use linfa_svm::Svm;
 use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    calibration::{Scores, Sigmoid},
-    table::{Limits, Rows},
-};
+use super::table::{Limits, Rows};
+use crate::model::calibration::{Scores, Sigmoid};
 
 /// A sum of one polynomial of each counter: log odds, or for the SVM a margin.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

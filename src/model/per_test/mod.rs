@@ -16,7 +16,6 @@
 //! ```
 
 mod assess;
-mod calibration;
 mod counts;
 mod learners;
 mod table;
@@ -25,8 +24,8 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
+use super::calibration::{Isotonic, Scores, Sigmoid, logistic};
 pub use assess::{Assessment, assess, assess_without};
-use calibration::{Isotonic, Scores, Sigmoid, logistic};
 pub use counts::Counts;
 use counts::Label;
 use learners::Scorer;
@@ -142,7 +141,7 @@ impl Votes {
         self.ayes().contains(&true)
     }
 
-    fn ayes(&self) -> [bool; 7] {
+    pub fn ayes(&self) -> [bool; 7] {
         self.0.map(|probability| probability > 0.5)
     }
 }

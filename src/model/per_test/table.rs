@@ -7,6 +7,7 @@ use linfa::Dataset;
 use ndarray::{Array1, Array2, ArrayView2, Axis, Ix1};
 
 use super::counts::{Counts, Label};
+use crate::model::calibration::Scores;
 
 /// A count as the models see it. Whatever comes in, this is finite.
 pub(super) fn scale(count: f32) -> f64 {
@@ -127,4 +128,16 @@ fn spread(
 ) -> impl Iterator<Item = ndarray::ArrayView1<'_, f64>> {
     let row = move |index| (2 * index + 1) * rows.nrows() / (2 * count);
     (0..count).map(move |index| rows.index_axis_move(Axis(0), row(index)))
+}
+
+impl Scores {
+    pub(super) fn of(rows: Rows, score: impl Fn(&[f64]) -> f64) -> Self {
+        let quiet = (score(&vec![0.0; rows.width()]), rows.quiet, false);
+        let parts = [(rows.changed, true), (rows.unchanged, false)];
+        let others = parts.iter().flat_map(|(part, is_changed)| {
+            let scores = part.outer_iter().filter_map(|row| row.to_slice());
+            scores.map(|row| (score(row), 1, *is_changed))
+        });
+        Self::new(others.chain([quiet]))
+    }
 }

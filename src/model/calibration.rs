@@ -6,8 +6,6 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::table::Rows;
-
 pub(super) fn logistic(log_odds: f64) -> f64 {
     1.0 / (1.0 + (-log_odds).exp())
 }
@@ -24,18 +22,8 @@ struct Tally {
 pub(super) struct Scores(Vec<Tally>);
 
 impl Scores {
-    pub fn of(rows: Rows, score: impl Fn(&[f64]) -> f64) -> Self {
-        let quiet = (score(&vec![0.0; rows.width()]), rows.quiet, false);
-        let parts = [(rows.changed, true), (rows.unchanged, false)];
-        let others = parts.iter().flat_map(|(part, is_changed)| {
-            let scores = part.outer_iter().filter_map(|row| row.to_slice());
-            scores.map(|row| (score(row), 1, *is_changed))
-        });
-        Self::new(others.chain([quiet]))
-    }
-
     /// From `(score, rows, whether the test changed in them)`.
-    fn new(scores: impl Iterator<Item = (f64, usize, bool)>) -> Self {
+    pub fn new(scores: impl Iterator<Item = (f64, usize, bool)>) -> Self {
         let tallies = scores
             .filter(|&(_, rows, _)| rows > 0)
             .map(|(score, rows, is_changed)| Tally {

@@ -1,0 +1,78 @@
+//! `sync` and `status`.
+
+use std::io::{self, Write};
+
+use clap::Args;
+use miette::Result;
+
+use super::{
+    Format, Global, Terminal, print,
+    terminal::{BOLD, printable},
+};
+use crate::project::Status as Facts;
+
+const FLAKY_ROWS: usize = 10;
+
+#[derive(Args)]
+pub struct Status {
+    /// With several suites, JSON is one line for each
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub(super) fn sync(global: &Global) -> Result<()> {
+    global.for_each_suite(|project, label| {
+        let synced = project.sync(&Terminal::default())?;
+        print(|out| {
+            writeln!(
+                out,
+                "{label}Read {} new commits and {} new runs.",
+                synced.commits, synced.runs
+            )
+        })
+    })
+}
+
+impl Status {
+    pub(super) fn execute(self, global: &Global) -> Result<()> {
+        global.for_each_suite(|project, _| {
+            let status = project.status(&Terminal::default())?;
+            self.format.print(&status, table)
+        })
+    }
+}
+
+fn table(out: &mut dyn Write, status: &Facts) -> io::Result<()> {
+    let runner = status
+        .runner
+        .map(|name| format!(", run by {name}"))
+        .unwrap_or_default();
+    writeln!(out, "{BOLD}Suite {}{BOLD:#}", status.suite)?;
+    writeln!(out, "  Tests    {}{runner}", status.tests)?;
+    writeln!(out, "  Commits  {}", status.commits)?;
+    writeln!(
+        out,
+        "  Runs     {}, with a changed test in {}",
+        status.runs, status.changes
+    )?;
+    match status.trained {
+        true => writeln!(
+            out,
+            "  Model    trained {} changes ago; {} tests have models of their own, the rest too little history",
+            status.changes_since_training, status.tests_with_own_models
+        )?,
+        false => writeln!(out, "  Model    the shipped prior")?,
+    }
+    for (row, test) in status.flaky.iter().take(FLAKY_ROWS).enumerate() {
+        let (heading, id) = (
+            if row == 0 { "Flaky" } else { "" },
+            printable(test.id.as_str()),
+        );
+        writeln!(
+            out,
+            "  {heading:9}{:.2}  {id} ({} of {} runs)",
+            test.score, test.flaky_runs, test.runs
+        )?;
+    }
+    writeln!(out, "{}", status.next)
+}

@@ -1,0 +1,89 @@
+//! What a diff does to the tests themselves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Reader, Role};
+use crate::{
+    change::{Content, Diff, Kind},
+    id::TestId,
+};
+
+#[derive(Debug, Default)]
+pub struct TestEdits {
+    /// Tests that are new, or whose own source is edited.
+    pub edited: BTreeSet<TestId>,
+    /// Tests whose expected output is modified, and nothing else of them.
+    pub changed: BTreeSet<TestId>,
+    /// Tests that lose their definition, or one of their files.
+    pub removed: BTreeSet<TestId>,
+    /// Tests that only take another id, as (old, new).
+    pub renamed: Vec<(TestId, TestId)>,
+}
+
+impl TestEdits {
+    pub fn of(diff: &Diff, reader: Reader) -> Self {
+        let mut edits = Self::default();
+        // A hash of the source of each test in the touched files.
+        let (mut before, mut after) = (BTreeMap::new(), BTreeMap::new());
+        for file in &diff.files {
+            let old_path = file.old_path.as_deref().unwrap_or(&file.path);
+            let in_place = file.kind == Kind::Modified && file.old_path.is_none();
+            let old = (file.kind != Kind::Added).then(|| reader.finder.role(old_path));
+            let new = (file.kind != Kind::Deleted).then(|| reader.finder.role(&file.path));
+            match new {
+                Some(Role::Expected(test)) if in_place => drop(edits.changed.insert(test)),
+                Some(Role::Expected(test) | Role::Input(test)) => {
+                    if let Some(Role::Input(old)) = old.clone().filter(|_| !in_place) {
+                        edits.renamed.push((old, test.clone()));
+                    }
+                    edits.edited.insert(test);
+                }
+                Some(Role::Holder) => after.extend(sources(&file.path, &file.new, reader)),
+                Some(Role::None) | None => {}
+            }
+            match old {
+                Some(Role::Holder) => before.extend(sources(old_path, &file.old, reader)),
+                Some(Role::Expected(test) | Role::Input(test)) if !in_place => {
+                    edits.edited.insert(test.clone());
+                    edits.removed.insert(test);
+                }
+                _ => {}
+            }
+        }
+        edits.compare(&before, &after);
+        edits.changed.retain(|test| !edits.edited.contains(test));
+        edits.renamed.retain(|(old, new)| old != new);
+        edits
+    }
+
+    fn compare(&mut self, before: &BTreeMap<TestId, u64>, after: &BTreeMap<TestId, u64>) {
+        let gone = before.iter().filter(|(test, _)| !after.contains_key(*test));
+        let gone = gone.map(|(test, source)| (source, test)).into_group_map();
+        for (test, source) in after {
+            match (before.get(test), gone.get(source).map(Vec::as_slice)) {
+                (Some(old), _) if old == source => continue,
+                (None, Some([old])) => self.renamed.push(((*old).clone(), test.clone())),
+                _ => {}
+            }
+            self.edited.insert(test.clone());
+        }
+        self.removed.extend(gone.into_values().flatten().cloned());
+    }
+}
+
+/// The tests that a file defines, each with a hash of its source.
+fn sources(path: &str, content: &Content, reader: Reader) -> BTreeMap<TestId, u64> {
+    let text = content.text(reader.repo).unwrap_or_default();
+    let mut found = BTreeMap::<TestId, u64>::new();
+    for (test, span) in reader.finder.tests_in(path, &text) {
+        // A sum of lines would miss their order, and whole bytes would see a checkout's line ends.
+        let hash = found.entry(test).or_default();
+        for line in text[span].lines() {
+            *hash = hash.wrapping_mul(31).wrapping_add(xxh3_64(line.as_bytes()));
+        }
+    }
+    found
+}

@@ -1,0 +1,176 @@
+//! What share of the changed tests a cut would have caught, on changes that the model had not seen.
+
+use serde::{Deserialize, Serialize};
+
+use super::example::Example;
+use crate::config::Confidence;
+
+/// With fewer changes than this, no cut is trusted.
+pub const FEWEST_CHANGES: usize = 30;
+
+/// Only the latest changes count, since projects and models drift.
+const MOST_CHANGES: usize = 400;
+
+/// The margin for the number of changes, in standard errors.
+const MARGIN: f64 = 1.0;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Catch {
+    /// The changed tests, lowest score first.
+    points: Vec<Point>,
+    changes: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Point {
+    score: f32,
+    place: f32,
+    /// Its part of its change: every change counts the same.
+    weight: f32,
+}
+
+/// The shares of a change's tests that score higher than some test, and as high or higher.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub best: f32,
+    pub worst: f32,
+}
+
+impl Place {
+    /// The places of an example's changed tests.
+    pub fn of_changed<'a>(
+        example: &'a Example,
+        scores: &'a [f32],
+    ) -> impl Iterator<Item = Self> + 'a {
+        let all = (example.changed_count + example.unchanged_count) as f32;
+        let (changed, unchanged) = scores.split_at(example.changed());
+        let share = move |holds: &dyn Fn(f32) -> bool| {
+            let count =
+                |scores: &[f32]| scores.iter().filter(|&&score| holds(score)).count() as f32;
+            (count(changed) * example.row_weight(0)
+                + count(unchanged) * example.row_weight(changed.len()))
+                / all
+        };
+        changed.iter().map(move |&own| Self {
+            best: share(&|score| score > own),
+            worst: share(&|score| score >= own) - all.recip(),
+        })
+    }
+
+    pub fn middle(self) -> f32 {
+        self.best.midpoint(self.worst)
+    }
+
+    /// The chance of being among the top `share`, with ties in random order.
+    pub fn chance_within(self, share: f32) -> f32 {
+        ((share - self.best) / (self.worst - self.best).max(1e-6)).clamp(0.0, 1.0)
+    }
+}
+
+impl Catch {
+    /// From examples with their scores, oldest first. Only full runs count: a run of the tests that
+    /// a model chose can't show what that model misses.
+    pub(super) fn new<'a>(
+        scored: impl DoubleEndedIterator<Item = (&'a Example, Vec<f32>)>,
+    ) -> Self {
+        let mut catch = Self::default();
+        let telling = scored
+            .rev()
+            .filter(|(example, _)| example.is_full && example.changed() > 0);
+        for (example, scores) in telling.take(MOST_CHANGES) {
+            catch.changes += 1;
+            let places = Place::of_changed(example, &scores).zip(&scores);
+            catch.points.extend(places.map(|(place, &score)| Point {
+                score,
+                place: place.middle(),
+                weight: (example.changed() as f32).recip(),
+            }));
+        }
+        catch.points.sort_by(|a, b| a.score.total_cmp(&b.score));
+        catch
+    }
+
+    /// The number of changes that this rests on.
+    pub fn changes(&self) -> usize {
+        self.changes
+    }
+
+    /// The lowest score to select. `None` where the changes are too few to promise that much.
+    pub fn threshold(&self, confidence: Confidence) -> Option<f32> {
+        let (count, caught) = (self.changes as f64, confidence.share());
+        let expected_misses = count * (1.0 - caught);
+        if self.changes < FEWEST_CHANGES || expected_misses < 1.0 {
+            return None;
+        }
+        let mut allowed = expected_misses - MARGIN * (expected_misses * caught).sqrt();
+        let first_kept = self.points.iter().find(|point| {
+            allowed -= f64::from(point.weight);
+            allowed < 0.0
+        });
+        first_kept.map(|point| point.score)
+    }
+
+    /// Why [`Self::threshold`] gives none.
+    pub fn why_no_threshold(&self, confidence: Confidence) -> String {
+        let (caught, changes) = (confidence.share(), self.changes);
+        if caught == 1.0 {
+            return "only that gives a confidence of 1".into();
+        }
+        let needed = FEWEST_CHANGES.max((1.0 - caught).recip().round() as usize);
+        format!(
+            "a confidence of {caught} takes a model trained on {needed} full runs with a changed test, and there are {changes}"
+        )
+    }
+
+    /// The share caught by the top `share` of each ranking.
+    pub fn within(&self, share: f64) -> Option<f64> {
+        let caught = self
+            .points
+            .iter()
+            .filter(|point| f64::from(point.place) < share);
+        let caught: f32 = caught.map(|point| point.weight).sum();
+        (self.changes >= FEWEST_CHANGES).then(|| (f64::from(caught) / self.changes as f64).min(1.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn one_test_a_change(changes: usize) -> Catch {
+        let point = |at: usize| Point {
+            score: at as f32,
+            place: 1.0 - at as f32 / changes as f32,
+            weight: 1.0,
+        };
+        Catch {
+            points: (0..changes).map(point).collect(),
+            changes,
+        }
+    }
+
+    #[test]
+    fn few_changes_promise_nothing() {
+        assert_eq!(one_test_a_change(29).threshold(Confidence::default()), None);
+        assert_eq!(
+            one_test_a_change(99).threshold(0.99.try_into().unwrap()),
+            None
+        );
+        assert_eq!(
+            one_test_a_change(400).threshold(1.0.try_into().unwrap()),
+            None
+        );
+    }
+
+    #[test]
+    fn the_margin_shrinks_as_changes_add_up() {
+        let missed = |changes| {
+            one_test_a_change(changes)
+                .threshold(Confidence::default())
+                .unwrap()
+                / changes as f32
+        };
+        assert_eq!(missed(30), 0.0);
+        assert!(missed(30) < missed(100) && missed(100) < missed(400) && missed(400) < 0.05);
+    }
+}

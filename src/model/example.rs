@@ -1,0 +1,315 @@
+//! Past changes, replayed: the evidence as it stood before each, for a sample of its tests.
+
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+use miette::Result;
+use rayon::prelude::*;
+
+use super::trees::Table;
+use crate::{
+    evidence::{Evidence, Question, Spelling},
+    history::{Catalogue, Piece, Reader, Step, TestNo, Timeline},
+    progress::Progress,
+};
+
+/// The most steps with a changed test that are learned from.
+const MAX_CHANGES: usize = 1200;
+/// About this many steps that changed nothing are kept; each stands for those left out.
+const QUIET_STEPS: usize = 200;
+
+/// Tests sampled from a step. The unchanged ones place a changed test to within about 2%.
+const CHANGED_SAMPLE: usize = 40;
+const UNCHANGED_SAMPLE: usize = 250;
+
+/// The part of those samples that trees are fitted on.
+const CHANGED_FITTED: usize = 16;
+const UNCHANGED_FITTED: usize = 48;
+const QUIET_FITTED: usize = 24;
+
+/// The weight of all unchanged tests of a step that changed some, and of one that changed none.
+pub(super) const UNCHANGED_WEIGHT: f32 = 4.0;
+const QUIET_WEIGHT: f32 = 1.0;
+
+/// The weight of a lone flip that the next run takes back, which may be flakiness.
+const TAKEN_BACK: f32 = 0.6;
+
+/// The history to learn from.
+#[derive(Clone, Copy)]
+pub struct Lesson<'a> {
+    pub timeline: &'a Timeline<'a>,
+    /// The number of its steps that may be used.
+    pub end: usize,
+    /// The catalogue of any commit, to start from.
+    pub catalogue: &'a Catalogue,
+    pub reader: Reader<'a>,
+}
+
+#[derive(Default)]
+pub struct Examples {
+    pub(super) figures: Vec<String>,
+    /// Oldest first.
+    pub(super) all: Vec<Example>,
+}
+
+pub(super) struct Example {
+    pub step: usize,
+    /// The number of steps that it stands for.
+    pub stands_for: f32,
+    /// Whether every test ran, so that no model had a say in what it shows.
+    pub is_full: bool,
+    /// The number of tests that there were, and of those that ran and did or did not change.
+    pub suite_size: usize,
+    pub changed_count: usize,
+    pub unchanged_count: usize,
+    /// The sample in random order, but for the changed tests, which come first.
+    pub tests: Vec<TestNo>,
+    /// For each sampled changed test, how surely the change moved it.
+    pub certainty: Vec<f32>,
+    /// A row of figures for each sampled test.
+    pub values: Vec<f32>,
+}
+
+impl Lesson<'_> {
+    /// The steps for which it is known whether tests changed.
+    pub fn steps_with_results(&self) -> Vec<usize> {
+        let has_results = |step: &Step| {
+            let is_commit = self.reader.snapshots && step.is_on_mainline();
+            step.base.is_some() && (is_commit || !step.runs.is_empty())
+        };
+        self.timeline.steps[..self.end]
+            .iter()
+            .positions(has_results)
+            .collect()
+    }
+
+    /// With `day_one`, the evidence is what git alone gives: no results and no expected output.
+    pub fn examples(&self, day_one: bool, progress: &dyn Progress) -> Result<Examples> {
+        let without_results = day_one.then(|| self.timeline.without_results());
+        let known = without_results.as_ref().unwrap_or(self.timeline);
+        let replay = Replay {
+            lesson: self,
+            known,
+            evidence: Evidence::new(known, self.reader.snapshots && !day_one),
+            day_one,
+            figures: OnceLock::new(),
+        };
+        let chosen = self.choose();
+        progress.stage("Replaying changes", chosen.len());
+        // Each part reads a whole tree to start, so there are few; but they differ in cost.
+        let part = chosen
+            .len()
+            .div_ceil(2 * rayon::current_num_threads())
+            .max(1);
+        let parts = chosen
+            .par_chunks(part)
+            .map(|part| replay.part(part, progress));
+        let parts: Vec<_> = parts.collect::<Result<_>>()?;
+        Ok(Examples {
+            figures: replay.figures.into_inner().unwrap_or_default(),
+            all: parts.into_iter().flatten().collect(),
+        })
+    }
+
+    /// The steps to replay, each with the number that it stands for.
+    fn choose(&self) -> Vec<(usize, f32)> {
+        let steps = &self.timeline.steps;
+        let mut usable = self.steps_with_results();
+        // Where the whole diff is ignored, there is nothing to learn the cause from.
+        usable.retain(|&at| steps[at].digest.file_count > 0);
+        let (changes, mut quiet): (Vec<_>, Vec<_>) = usable
+            .into_iter()
+            .partition(|&at| !steps[at].changed.is_empty());
+        let changes = &changes[changes.len().saturating_sub(MAX_CHANGES)..];
+        if changes.len() == MAX_CHANGES {
+            quiet.retain(|&at| at > changes[0]);
+        }
+        let every = quiet.len().div_ceil(QUIET_STEPS).max(1);
+        let quiet = quiet
+            .into_iter()
+            .step_by(every)
+            .map(|at| (at, every as f32));
+        changes.iter().map(|&at| (at, 1.0)).merge(quiet).collect()
+    }
+}
+
+struct Replay<'a> {
+    lesson: &'a Lesson<'a>,
+    /// The timeline that evidence is drawn from. The answers come from the lesson's.
+    known: &'a Timeline<'a>,
+    evidence: Evidence<'a>,
+    day_one: bool,
+    figures: OnceLock<Vec<String>>,
+}
+
+impl Replay<'_> {
+    fn part(&self, steps: &[(usize, f32)], progress: &dyn Progress) -> Result<Vec<Example>> {
+        let Lesson {
+            timeline, reader, ..
+        } = *self.lesson;
+        let mut catalogue = self.lesson.catalogue.clone();
+        // For a base that the clone lacks. Another commit's text would show the future.
+        let no_catalogue = Catalogue::default();
+        let mut examples = Vec::new();
+        for &(at, stands_for) in steps {
+            let base = timeline.steps[at]
+                .base
+                .filter(|base| reader.repo.contains(base));
+            if let Some(base) = base {
+                catalogue.move_to(base, reader)?;
+            }
+            let shown = if base.is_some() {
+                &catalogue
+            } else {
+                &no_catalogue
+            };
+            examples.extend(self.example(at, stands_for, shown));
+            progress.step();
+        }
+        Ok(examples)
+    }
+
+    fn example(&self, at: usize, stands_for: f32, catalogue: &Catalogue) -> Option<Example> {
+        let step = &self.lesson.timeline.steps[at];
+        let by_snapshots = self.lesson.reader.snapshots && step.is_on_mainline();
+        let mut tests = self.known.tests(step.known_before, catalogue);
+        let ran = |&(test, pieces): &(TestNo, &[Piece])| {
+            by_snapshots && pieces.iter().any(|piece| piece.is_expected_output)
+                || step.runs.iter().any(|run| run.ran.contains(test))
+        };
+        let is_edited = |test| step.edited.binary_search(&test).is_ok();
+        let (mut changed, mut unchanged): (Vec<_>, Vec<_>) = (tests.iter().positions(ran))
+            .filter(|&row| step.has_changed(tests[row].0) || !is_edited(tests[row].0))
+            .partition(|&row| step.has_changed(tests[row].0));
+        let (changed_count, unchanged_count) = (changed.len(), unchanged.len());
+        if unchanged.is_empty() {
+            return None;
+        }
+        let mut random = fastrand::Rng::with_seed(step.digest.fingerprint());
+        for (rows, size) in [
+            (&mut changed, CHANGED_SAMPLE),
+            (&mut unchanged, UNCHANGED_SAMPLE),
+        ] {
+            random.shuffle(rows);
+            rows.truncate(size);
+        }
+        let rows = [&changed[..], &unchanged].concat();
+
+        let inputs: Vec<Vec<Piece>>;
+        if self.day_one {
+            let is_input = |piece: &&Piece| !piece.is_expected_output;
+            inputs = tests
+                .iter()
+                .map(|(_, pieces)| pieces.iter().filter(is_input).cloned().collect())
+                .collect();
+            tests
+                .iter_mut()
+                .zip(&inputs)
+                .for_each(|((_, pieces), inputs)| *pieces = inputs);
+        }
+        let question = Question {
+            now: step.known_before,
+            digest: &step.digest,
+            catalogue,
+            tests: &tests,
+            spelling: &Spelling::default(),
+        };
+        let values = self.evidence.gather(&question, |sheet| {
+            self.figures
+                .get_or_init(|| sheet.names().map(str::to_owned).collect());
+            rows.iter().flat_map(|&row| sheet.row(row)).collect()
+        });
+        Some(Example {
+            step: at,
+            stands_for,
+            is_full: by_snapshots || step.has_full_run(),
+            suite_size: tests.len(),
+            changed_count,
+            unchanged_count,
+            tests: rows.iter().map(|&row| tests[row].0).collect(),
+            certainty: changed
+                .iter()
+                .map(|&row| self.certainty(at, tests[row].0))
+                .collect(),
+            values,
+        })
+    }
+
+    fn certainty(&self, at: usize, test: TestNo) -> f32 {
+        let steps = &self.lesson.timeline.steps[..self.lesson.end];
+        let is_lone_flip = |step: &Step| {
+            step.began_failing.is_some() && step.changed.len() == 1 && step.has_changed(test)
+        };
+        let next = steps[at + 1..]
+            .iter()
+            .find(|step| step.began_failing.is_some());
+        let is_taken_back = is_lone_flip(&steps[at]) && next.is_some_and(is_lone_flip);
+        let label = steps[at].changed.iter().find(|label| label.test == test);
+        label.map_or(0.0, |label| label.weight) * if is_taken_back { TAKEN_BACK } else { 1.0 }
+    }
+}
+
+impl Example {
+    /// The number of sampled tests that changed.
+    pub fn changed(&self) -> usize {
+        self.certainty.len()
+    }
+
+    /// The number of tests that a sampled row stands for.
+    pub fn row_weight(&self, row: usize) -> f32 {
+        match row < self.changed() {
+            true => self.changed_count as f32 / self.changed() as f32,
+            false => self.unchanged_count as f32 / (self.tests.len() - self.changed()) as f32,
+        }
+    }
+
+    /// Adds rows to fit on. A mass failure weighs at most twice a single one, so that it does not
+    /// drown the rest.
+    pub fn add_to(&self, table: &mut Table, scale: f32) {
+        let changed = self.changed().min(CHANGED_FITTED);
+        let (limit, weight) = match changed {
+            0 => (QUIET_FITTED, QUIET_WEIGHT * self.stands_for),
+            _ => (UNCHANGED_FITTED, UNCHANGED_WEIGHT),
+        };
+        let unchanged = (self.tests.len() - self.changed()).min(limit);
+        let share_run = if self.is_full {
+            1.0
+        } else {
+            self.unchanged_count as f32 / self.suite_size as f32
+        };
+        let width = self.values.len() / self.tests.len();
+        let mut add = |row: usize, label: f32, weight: f32| {
+            table.values.extend(&self.values[row * width..][..width]);
+            table.labels.push(label);
+            table.weights.push(weight * scale);
+        };
+        for row in 0..changed {
+            add(
+                row,
+                1.0,
+                self.certainty[row] * (changed.min(4) as f32).sqrt() / changed as f32,
+            );
+        }
+        for row in 0..unchanged {
+            add(
+                self.changed() + row,
+                0.0,
+                weight * share_run / unchanged as f32,
+            );
+        }
+    }
+}
+
+impl Examples {
+    /// The number of examples in which a test changed.
+    pub fn changes(&self) -> usize {
+        count_changes(&self.all)
+    }
+}
+
+pub(super) fn count_changes(examples: &[Example]) -> usize {
+    examples
+        .iter()
+        .filter(|example| example.changed() > 0)
+        .count()
+}

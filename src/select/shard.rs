@@ -1,0 +1,98 @@
+//! One of several jobs that split a piece of work.
+
+use std::{fmt, str::FromStr};
+
+use itertools::Itertools;
+
+const MAX_SHARDS: usize = 10_000;
+
+/// Typed as `I/N`, with I from 1 to N.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    /// Which items are this shard's. The costliest go first, each to the shard with the least so
+    /// far, so every job that knows the same costs deals alike.
+    pub fn deal(self, costs: &[f32]) -> Vec<bool> {
+        let mut loads = vec![(0.0f64, 0); self.count];
+        let mut is_mine = vec![false; costs.len()];
+        for item in (0..costs.len()).sorted_by(|&a, &b| costs[b].total_cmp(&costs[a])) {
+            let least = loads
+                .iter()
+                .position_min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+            let least = least.expect("there is at least one shard");
+            loads[least] = (loads[least].0 + f64::from(costs[item]), loads[least].1 + 1);
+            is_mine[item] = least == self.index;
+        }
+        is_mine
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = |text: &str| text.trim().parse::<usize>().ok();
+        match text
+            .split_once('/')
+            .map(|(nth, count)| (number(nth), number(count)))
+        {
+            Some((Some(nth @ 1..), Some(count @ ..=MAX_SHARDS))) if nth <= count => Ok(Self {
+                index: nth - 1,
+                count,
+            }),
+            _ => Err(format!(
+                "a shard is I/N, such as 1/4, with I from 1 to N and N at most {MAX_SHARDS}"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index + 1, self.count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_disjoint_complete_and_balanced() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..200 {
+            let costs = (0..random.usize(0..40))
+                .map(|_| random.u8(0..20).into())
+                .collect_vec();
+            let count = random.usize(1..8);
+            let parts = (0..count)
+                .map(|index| Shard { index, count }.deal(&costs))
+                .collect_vec();
+            for item in 0..costs.len() {
+                assert_eq!(parts.iter().filter(|part| part[item]).count(), 1);
+            }
+            let load = |part: &Vec<bool>| {
+                costs
+                    .iter()
+                    .zip(part)
+                    .filter(|pair| *pair.1)
+                    .map(|pair| pair.0)
+                    .sum::<f32>()
+            };
+            let (least, most) = parts.iter().map(load).minmax().into_option().unwrap();
+            assert!(most - least <= costs.iter().copied().fold(0.0, f32::max));
+        }
+    }
+
+    #[test]
+    fn shards_count_from_one() {
+        assert_eq!("4/4".parse::<Shard>().unwrap().to_string(), "4/4");
+        for text in ["0/4", "5/4", "1/0", "1", "a/b"] {
+            assert!(text.parse::<Shard>().is_err(), "{text}");
+        }
+    }
+}
