@@ -279,7 +279,7 @@ proptest! {
         }
     }
 
-    /// These formats state a failure twice, so one damaged byte can't hide it.
+    /// Each of these reports tells of failure in two places, and the reader must heed both.
     #[test]
     fn one_wrong_byte_never_turns_a_report_green(
         name in prop::sample::select(&FIXTURES[..9]),

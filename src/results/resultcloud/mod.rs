@@ -5,7 +5,7 @@
 
 mod http;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, panic::resume_unwind, thread};
 
 use itertools::Itertools;
 use miette::{Result, miette};
@@ -54,6 +54,8 @@ impl Submission {
         is_full.then(|| hash.to_ascii_lowercase().into())
     }
 }
+
+pub type Flags = BTreeMap<TestId, Flag>;
 
 /// What a submission says of one test.
 #[derive(Clone, Debug, PartialEq)]
@@ -136,9 +138,26 @@ impl Client {
         Ok(submissions)
     }
 
+    /// The flags of several submissions, asked for at the same time.
+    pub fn flags_of<'a>(
+        &self,
+        submissions: impl Iterator<Item = &'a Submission>,
+    ) -> Vec<Result<Option<Flags>>> {
+        thread::scope(|scope| {
+            let requests = submissions.map(|submission| scope.spawn(|| self.flags(submission)));
+            let replies = requests
+                .collect_vec()
+                .into_iter()
+                .map(|request| request.join());
+            replies
+                .map(|reply| reply.unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect()
+        })
+    }
+
     /// The submission's flags, or `None` where the server can't give them: it finds submissions
     /// only by commit, and gives the first of any project.
-    pub fn flags(&self, submission: &Submission) -> Result<Option<BTreeMap<TestId, Flag>>> {
+    fn flags(&self, submission: &Submission) -> Result<Option<Flags>> {
         let Some(hash) = submission
             .git_hash
             .as_deref()
