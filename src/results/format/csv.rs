@@ -125,8 +125,7 @@ impl Header {
             let problem = format!("`{status}` is not a status");
             refuse(&problem, "a status is pass, fail, skip or flaky")
         })?;
-        let duration =
-            cell(self.seconds).filter(|text| text.contains(|c: char| c.is_ascii_digit()));
+        let duration = cell(self.seconds).filter(|text| text.contains(char::is_numeric));
         let duration = duration.map(|text| {
             let problem = || format!("`{text}` is not a number of seconds");
             seconds(text).ok_or_else(|| refuse(&problem(), "write it as 1.5, or leave it empty"))

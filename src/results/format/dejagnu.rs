@@ -3,7 +3,7 @@
 use miette::Result;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Format, Group};
+use super::{Format, Group, next_plain_line};
 use crate::{
     id::TestId,
     results::{Case, Outcome, Report, source::Source},
@@ -28,10 +28,9 @@ impl Format for DejaGnu {
         let mut section: Option<Section> = None;
         let mut has_summary = false;
         let mut line = String::new();
-        while source.next_line(&mut line)? {
-            let line = line.trim_end();
-            let script = script(line);
-            if script.is_some() || is_summary(line) {
+        while next_plain_line(&mut source, &mut line)? {
+            let script = script(&line);
+            if script.is_some() || is_summary(&line) {
                 has_summary = script.is_none();
                 if let Some(ended) = std::mem::replace(&mut section, script.map(Section::new)) {
                     ended.close(&run, report);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use miette::Result;
 use serde::Deserialize;
 
-use super::{Format, settle_retries};
+use super::{Format, next_plain_line, settle_retries};
 use crate::results::{Case, Outcome, Report, source::Source};
 
 pub struct GoTest;
@@ -50,7 +50,7 @@ impl Format for GoTest {
         // The events of a build come before those of the package that it fails.
         let mut is_building = false;
         let mut line = String::new();
-        while source.next_line(&mut line)? {
+        while next_plain_line(&mut source, &mut line)? {
             if !line.starts_with('{') {
                 if let Some(package) = unbuilt_package(&line) {
                     report.push(case(package, String::new(), Outcome::Fail));

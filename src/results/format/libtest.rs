@@ -4,10 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use anstream::adapter::strip_str;
 use miette::Result;
 
-use super::{Format, Group};
+use super::{Format, Group, next_plain_line, plain_lines};
 use crate::results::{
     Case, Outcome, Report,
     source::{HEAD_BYTES, Source},
@@ -33,8 +32,7 @@ impl Format for Libtest {
     fn recognises(&self, head: &str) -> bool {
         // The compiler's warnings can fill the head before any test starts.
         let is_long = head.len() > HEAD_BYTES / 2;
-        head.lines().any(|line| {
-            let line = strip_str(line).to_string();
+        plain_lines(head).any(|line| {
             announced(&line).is_some() || (is_long && line.starts_with("   Compiling "))
         })
     }
@@ -43,11 +41,8 @@ impl Format for Libtest {
         let mut binary = Group::open("", &source, report);
         let mut batch: Option<Batch> = None;
         let mut line = String::new();
-        while source.next_line(&mut line)? {
-            if line.contains('\x1b') {
-                line = strip_str(&line).to_string();
-            }
-            let line = line.trim_end();
+        while next_plain_line(&mut source, &mut line)? {
+            let line = line.as_str();
             let has_failed = CARGO_FAILURES.iter().any(|start| line.starts_with(start));
             match &mut batch {
                 Some(open) => {

@@ -15,6 +15,7 @@ pub use dejagnu::test_id as dejagnu_test_id;
 
 use std::{path::Path, sync::Arc};
 
+use anstream::adapter::strip_str;
 use itertools::Itertools;
 use miette::Result;
 use rustc_hash::FxHashMap;
@@ -73,6 +74,21 @@ fn is_stub(source: &Source) -> bool {
 pub fn help() -> String {
     let names = FORMATS.iter().map(|format| format.name()).join(", ");
     format!("the formats are: {names}")
+}
+
+/// Like [`Source::next_line`], for what was written to a terminal and may be coloured or padded.
+fn next_plain_line(source: &mut Source, line: &mut String) -> Result<bool> {
+    let is_line = source.next_line(line)?;
+    if line.contains('\x1b') {
+        *line = strip_str(line).to_string();
+    }
+    line.truncate(line.trim_end().len());
+    Ok(is_line)
+}
+
+fn plain_lines(head: &str) -> impl Iterator<Item = String> {
+    head.lines()
+        .map(|line| strip_str(line.trim_end()).to_string())
 }
 
 /// A duration in seconds, with a decimal point or comma. With both, the first groups thousands.

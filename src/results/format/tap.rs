@@ -2,7 +2,7 @@
 
 use miette::Result;
 
-use super::{Format, Group, seconds};
+use super::{Format, Group, next_plain_line, plain_lines, seconds};
 use crate::results::{Case, Outcome, Report, source::Source};
 
 pub struct Tap;
@@ -13,11 +13,11 @@ impl Format for Tap {
     }
 
     fn recognises(&self, head: &str) -> bool {
-        let is_news = |line: &&str| !line.is_empty() && !line.starts_with(['#', ' ', '\t']);
-        head.lines().filter(is_news).take(20).any(|line| {
+        let is_news = |line: &String| !line.is_empty() && !line.starts_with(['#', ' ', '\t']);
+        plain_lines(head).filter(is_news).take(20).any(|line| {
             line.starts_with("TAP version ")
-                || plan(line).is_some()
-                || Point::parse(line).is_some_and(|point| !point.number.is_empty())
+                || plan(&line).is_some()
+                || Point::parse(&line).is_some_and(|point| !point.number.is_empty())
         })
     }
 
@@ -29,7 +29,7 @@ impl Format for Tap {
         let mut subtest_failed = false;
         let mut yaml_indent = None;
         let mut line = String::new();
-        while source.next_line(&mut line)? {
+        while next_plain_line(&mut source, &mut line)? {
             let text = line.trim();
             let indent = line.len() - line.trim_start().len();
             if let Some(start) = yaml_indent.filter(|&start| indent >= start || text.is_empty()) {
@@ -103,7 +103,7 @@ impl<'a> Point<'a> {
         }
         let mut comments = rest
             .match_indices('#')
-            .filter(|(at, _)| rest[..*at].ends_with([' ', '\t']));
+            .filter(|(at, _)| rest[..*at].ends_with(char::is_whitespace));
         let directive = comments.find_map(|(at, _)| {
             let comment = rest[at + 1..].trim().to_ascii_lowercase();
             let is_directive = ["skip", "todo", "time="]
