@@ -14,6 +14,7 @@ use std::{
     sync::Arc,
 };
 
+use itertools::Itertools;
 use miette::{Result, bail};
 use serde::{Deserialize, Serialize};
 
@@ -85,6 +86,20 @@ impl Case {
             detail: None,
             commit: None,
         }
+    }
+
+    /// The id of a case that no runner claims.
+    pub fn plain_id(&self) -> TestId {
+        self.id.clone().unwrap_or_else(|| {
+            let group = [&self.class, &self.suite]
+                .into_iter()
+                .find(|name| !name.is_empty());
+            let name = Some(&self.name).filter(|name| !name.is_empty());
+            match group.into_iter().chain(name).dedup().join("::") {
+                id if id.is_empty() => "(whole suite)".into(),
+                id => id.into(),
+            }
+        })
     }
 }
 
