@@ -4,6 +4,8 @@
 
 mod predict;
 
+mod record;
+
 mod status;
 
 mod terminal;
@@ -80,6 +82,9 @@ enum Command {
     /// Read what is new in git, the store and the configured sources
     Sync,
 
+    /// Store the results in test reports
+    Record(record::Record),
+
     /// Fit the models on the project's history
     Train,
 
@@ -120,6 +125,8 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
         Command::Explain(explain) => explain.execute(&global)?,
 
         Command::Sync => status::sync(&global)?,
+
+        Command::Record(record) => record.execute(&global)?,
 
         Command::Train => train::train(&global)?,
 

@@ -4,6 +4,10 @@ mod explain;
 
 mod predict;
 
+mod record;
+
+mod resultcloud;
+
 mod status;
 
 mod sync;
@@ -19,6 +23,8 @@ use miette::Result;
 
 pub use explain::{CounterInUse, Explanation, OwnModels};
 pub use predict::{Model, Request};
+pub use record::{Recording, fold};
+pub use resultcloud::{Imported, locate};
 pub use status::{FlakyTest, Status};
 pub use sync::History;
 

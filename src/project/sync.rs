@@ -21,6 +21,7 @@ pub struct History {
 impl Project {
     /// Reads what is new in the configured sources, git and the store, and tidies the store.
     pub fn sync(&self, progress: &dyn Progress) -> Result<Synced> {
+        self.sync_resultcloud(progress)?;
         let mut history = self.read_history(progress)?;
         history.index.save(&self.store)?;
         self.store.compact()?;

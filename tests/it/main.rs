@@ -4,6 +4,12 @@ mod support;
 
 mod cli;
 
+mod record;
+
+mod reports;
+
+mod resultcloud;
+
 mod store;
 
 mod bucket;
