@@ -94,6 +94,16 @@ impl FromIterator<FileDiff> for Diff {
     }
 }
 
+/// From each path, with its old and new content.
+impl FromIterator<(String, (Content, Content))> for Diff {
+    fn from_iter<I: IntoIterator<Item = (String, (Content, Content))>>(files: I) -> Self {
+        let files = files.into_iter();
+        files
+            .map(|(path, (old, new))| FileDiff::new(path, old, new))
+            .collect()
+    }
+}
+
 impl FromIterator<Touched> for Diff {
     fn from_iter<I: IntoIterator<Item = Touched>>(touched: I) -> Self {
         let files = touched.into_iter();

@@ -18,3 +18,8 @@ mod finder;
 mod shared_store;
 
 mod store_faults;
+mod base;
+
+mod change;
+
+mod patch;

@@ -12,11 +12,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use git2::{ErrorCode, ObjectFormat, Oid, Repository, RepositoryOpenFlags};
+use git2::{ErrorCode, ObjectFormat, ObjectType, Oid, Repository, RepositoryOpenFlags};
 use miette::{Result, miette};
 
 use self::cache::Cache;
-pub use self::trees::Touched;
+pub use self::trees::{Files, Touched};
 use super::{ci::Job, diff::file_text};
 use crate::id::{BlobId, CommitId};
 
@@ -145,11 +145,20 @@ impl Repo {
         Oid::from_str_ext(hash, self.format)
     }
 
+    /// The bytes of a blob or a tree.
     fn object(&self, oid: Oid) -> Result<Arc<[u8]>, git2::Error> {
         if let Some(bytes) = lock(&self.objects).get(oid) {
             return Ok(bytes);
         }
-        let bytes: Arc<[u8]> = self.with(|git| Ok(git.odb()?.read(oid)?.data().into()))?;
+        let bytes: Arc<[u8]> = self.with(|git| {
+            let objects = git.odb()?;
+            let object = objects.read(oid)?;
+            match object.kind() {
+                // A submodule can point at a commit of this very repository.
+                ObjectType::Commit => Err(git2::Error::from_str("it is a commit")),
+                _ => Ok(object.data().into()),
+            }
+        })?;
         lock(&self.objects).insert(oid, bytes.clone());
         Ok(bytes)
     }

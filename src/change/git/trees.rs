@@ -3,9 +3,12 @@
 //! libgit2's own tree diff visits every file of both trees and loads the index. This one skips
 //! equal folders by their ids, so its time follows the size of the change.
 
+use std::{cell::RefCell, cmp::Ordering, collections::hash_map, sync::Arc};
+
 use git2::Oid;
 use itertools::{EitherOrBoth, Itertools};
 use miette::{Result, bail};
+use rustc_hash::FxHashMap;
 
 use super::{Repo, lossy, unreadable};
 use crate::{
@@ -38,21 +41,22 @@ impl Repo {
 
     /// The file at a path. A folder is none.
     pub fn blob_at(&self, commit: &CommitId, path: &str) -> Result<Option<BlobId>> {
-        let mut oid = self.root(commit)?;
-        for (position, name) in path.split('/').with_position() {
-            let tree = self.tree(Some(oid))?;
-            let mut entries = entries(&tree, oid.as_bytes().len());
-            let entry = entries.find(|entry| entry.name == name.as_bytes());
-            let is_last = position.is_last();
-            match entry
-                .filter(|e| e.is_folder() != is_last)
-                .and_then(Entry::oid)
-            {
-                Some(next) => oid = next,
-                None => return Ok(None),
-            }
-        }
-        Ok(Some(blob_id(oid)))
+        let find = |folder: Oid, name: &str, is_folder: bool| {
+            let tree = self.tree(Some(folder))?;
+            let mut entries = entries(&tree, folder.as_bytes().len());
+            let entry = entries.find(|e| e.name == name.as_bytes() && e.is_folder() == is_folder);
+            Ok(entry.and_then(Entry::oid))
+        };
+        descend(self.root(commit)?, path, find)
+    }
+
+    /// For looking up many paths: each folder is read once.
+    pub(in crate::change) fn files_at(&self, commit: &CommitId) -> Result<Files<'_>> {
+        Ok(Files {
+            repo: self,
+            root: self.root(commit)?,
+            folders: RefCell::default(),
+        })
     }
 
     /// Like `touched`, with the files of which only the mode differs.
@@ -92,11 +96,54 @@ impl Repo {
     }
 
     /// A tree's bytes. An absent tree is an empty one.
-    fn tree(&self, oid: Option<Oid>) -> Result<std::sync::Arc<[u8]>> {
+    fn tree(&self, oid: Option<Oid>) -> Result<Arc<[u8]>> {
         let bytes = oid.map(|oid| self.object(oid)).transpose();
         let bytes = bytes.map_err(|error| unreadable("a folder of the repository", &error))?;
         Ok(bytes.unwrap_or_default())
     }
+}
+
+/// The files of one commit.
+pub struct Files<'a> {
+    repo: &'a Repo,
+    root: Oid,
+    folders: RefCell<FxHashMap<Oid, Folder>>,
+}
+
+/// Entries by name, and whether they are folders.
+type Folder = FxHashMap<(String, bool), Oid>;
+
+impl Files<'_> {
+    pub fn blob(&self, path: &str) -> Result<Option<BlobId>> {
+        let mut folders = self.folders.borrow_mut();
+        descend(self.root, path, |folder, name, is_folder| {
+            let entries = match folders.entry(folder) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Vacant(unknown) => {
+                    let tree = self.repo.tree(Some(folder))?;
+                    let entries = entries(&tree, folder.as_bytes().len());
+                    let keyed = |e: Entry| Some(((lossy(e.name), e.is_folder()), e.oid()?));
+                    unknown.insert(entries.filter_map(keyed).collect())
+                }
+            };
+            Ok(entries.get(&(name.to_owned(), is_folder)).copied())
+        })
+    }
+}
+
+/// Follows a path down from `oid`. `find` is given a folder, a name, and whether that is a folder's.
+fn descend(
+    mut oid: Oid,
+    path: &str,
+    mut find: impl FnMut(Oid, &str, bool) -> Result<Option<Oid>>,
+) -> Result<Option<BlobId>> {
+    for (position, name) in path.split('/').with_position() {
+        match find(oid, name, !position.is_last())? {
+            Some(next) => oid = next,
+            None => return Ok(None),
+        }
+    }
+    Ok(Some(blob_id(oid)))
 }
 
 pub(super) fn blob_id(oid: Oid) -> BlobId {
@@ -121,9 +168,9 @@ impl Entry<'_> {
     }
 
     /// Git sorts a folder as if its name ended in a slash.
-    fn order(&self, other: &Self) -> std::cmp::Ordering {
+    fn order(&self, other: &Self) -> Ordering {
         if self.whole == other.whole {
-            return std::cmp::Ordering::Equal;
+            return Ordering::Equal;
         }
         let key = |entry: &Self| entry.name.iter().chain(entry.is_folder().then_some(&b'/'));
         key(self).cmp(key(other))

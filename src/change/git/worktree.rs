@@ -8,7 +8,7 @@ use miette::{Result, miette};
 use super::{Repo, lossy, trees::blob_id};
 use crate::{
     change::{
-        Content, Diff, FileDiff,
+        Content, Diff,
         diff::{MAX_FILE_BYTES, file_text},
     },
     id::CommitId,
@@ -53,10 +53,7 @@ impl Repo {
                 files.insert(path, (old, new));
             }
         }
-        let files = files.into_iter();
-        Ok(files
-            .map(|(path, (old, new))| FileDiff::new(path, old, new))
-            .collect())
+        Ok(files.into_iter().collect())
     }
 
     fn on_disk(&self, path: &str, old: &Content) -> Content {

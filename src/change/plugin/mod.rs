@@ -34,7 +34,11 @@ macro_rules! built_in {
     };
 }
 
-const BUILT_IN: &[(&str, &str)] = &built_in!("plain" "c" "cpp" "go" "python" "rust");
+/// Each comes after the one that it extends.
+const BUILT_IN: &[(&str, &str)] = &built_in! {
+    "plain" "c" "cpp" "csharp" "go" "java" "javascript" "kotlin" "php" "python" "ruby" "rust"
+    "scala" "shell" "sql" "typescript"
+};
 
 /// A function, class or the like.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -178,7 +178,8 @@ impl Code<'_> {
             depth += bracket(byte);
             if depth <= 0 {
                 match byte {
-                    _ if depth < 0 => return at,
+                    _ if depth < 0 && has_braces => return at,
+                    _ if depth < 0 => depth = 0,
                     b'}' | b';' if has_braces && !self.goes_on(at) => return at + 1,
                     b'\n' => match self.next_token(at) {
                         Some(next) if self.continues(next, indent) => at = next - 1,

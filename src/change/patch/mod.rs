@@ -1,0 +1,108 @@
+//! Patches: `git diff`, `format-patch` mail and `diff -u`.
+//!
+//! A patch is applied to the base's files in memory, which gives the same two texts as a commit.
+
+mod apply;
+mod paths;
+
+use diffy::patch_set::{FilePatch, ParseOptions, PatchSet};
+use miette::{Result, bail, miette};
+
+use self::apply::PatchedTree;
+use super::{Diff, Repo, diff::decode};
+use crate::id::CommitId;
+
+/// A larger patch is refused. Whoever reads one need read only a byte more than this.
+pub const MAX_PATCH_BYTES: usize = 512 << 20;
+
+const HELP: &str = "give the output of `git diff`, `git format-patch` or `diff -u`";
+
+impl Repo {
+    /// The difference that a patch, or a series of them, makes to `base`.
+    pub fn diff_patch(&self, base: &CommitId, patch: &[u8]) -> Result<Diff> {
+        if patch.len() > MAX_PATCH_BYTES {
+            let limit = MAX_PATCH_BYTES >> 20;
+            bail!(
+                help = "commit the change and pass --rev",
+                "the patch is over the limit of {limit} MiB"
+            );
+        }
+        let text = prepare(patch);
+        if text.trim().is_empty() {
+            return Ok(Diff::default());
+        }
+        let is_git = text.contains("\ndiff --git ");
+        let patches = parse(&text, is_git)?;
+        let mut tree = PatchedTree::new(self.files_at(base)?, self, is_git);
+        let roots = paths::Roots::of(&patches, &tree);
+        for patch in &patches {
+            let (from, to) = roots.paths(patch.operation(), &tree);
+            tree.apply(patch, from, to)?;
+        }
+        Ok(tree.into_diff())
+    }
+}
+
+fn prepare(patch: &[u8]) -> String {
+    let mut text = decode(patch);
+    // Colour starts a line, where a patch of a file that holds escape codes has a sign.
+    if text.contains("\n\x1b[") {
+        let lines = text.split('\n').map(anstream::adapter::strip_str);
+        text = itertools::join(lines, "\n");
+    }
+    // Files are read without their byte-order marks, so the patch's lines must be too.
+    if text.contains('\u{feff}') {
+        for sign in ["\n ", "\n+", "\n-"] {
+            text = text.replace(&format!("{sign}\u{feff}"), sign);
+        }
+    }
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    // diffy drops all up to a mail's first `---` line, even where that is past the first patch.
+    text.insert(0, '\n');
+    text
+}
+
+/// diffy passes over what it does not know, and whatever is lost would be a change left untested.
+fn parse(text: &str, is_git: bool) -> Result<Vec<FilePatch<'_, str>>> {
+    let has_line = |start: &str| text.contains(&format!("\n{start}"));
+    if has_line("diff --cc ") || has_line("diff --combined ") {
+        bail!(
+            help = "pass the merge as --rev, or give `git diff MERGE^ MERGE`",
+            "the patch is a combined diff, which leaves out most of what a merge changes"
+        );
+    }
+    if !is_git && !has_line("@@ -") {
+        bail!(help = HELP, "this is not a patch");
+    }
+    if let Some(line) = text.lines().find(|line| is_omission(line, is_git)) {
+        bail!(
+            help = "use `git diff --submodule=short`, or `diff -ruNa`",
+            "the patch mentions a change that it does not show: {line}"
+        );
+    }
+    let options = if is_git {
+        ParseOptions::gitdiff()
+    } else {
+        ParseOptions::unidiff()
+    };
+    let patches: Result<Vec<_>, _> = PatchSet::parse(text, options).collect();
+    let patches = patches.map_err(|error| miette!(help = HELP, "the patch is damaged: {error}"))?;
+
+    let texts = patches.iter().filter_map(|patch| patch.patch().as_text());
+    if texts.map(|patch| patch.hunks().len()).sum::<usize>() != text.matches("\n@@ -").count() {
+        bail!(help = HELP, "the patch has a hunk that belongs to no file");
+    }
+    Ok(patches)
+}
+
+fn is_omission(line: &str, is_git: bool) -> bool {
+    let is_range = |word: &str| {
+        let (from, _) = word.split_once("..").unwrap_or_default();
+        from.len() >= 7 && from.bytes().all(|digit| digit.is_ascii_hexdigit())
+    };
+    let is_plain_note = (line.starts_with("Only in ") && line.contains(": "))
+        || (line.starts_with("Binary files ") && line.ends_with(" differ"));
+    (is_plain_note && !is_git) || (line.starts_with("Submodule ") && line.split(' ').any(is_range))
+}

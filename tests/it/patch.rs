@@ -1,0 +1,176 @@
+//! Changes, read from the patches that git and diff write.
+
+use std::process::Command;
+
+use proptest::prelude::*;
+use testcast::{
+    change::{Change, Kind, Plugins, Repo},
+    id::CommitId,
+};
+
+use crate::{
+    change::{CART, between, eventful, has, numbered, open, summary},
+    support,
+};
+
+fn patched(repo: &Repo, base: &str, patch: impl AsRef<[u8]>) -> Change {
+    summary(
+        repo,
+        &repo.diff_patch(&base.into(), patch.as_ref()).unwrap(),
+    )
+}
+
+#[test]
+fn a_revision_and_its_own_patch_are_the_same_change() {
+    let (scratch, base) = eventful();
+    let repo = open(&scratch);
+    let expected = between(&repo, &base, &scratch.git(&["rev-parse", "HEAD"]));
+    for command in [
+        "diff HEAD^ HEAD",
+        "diff HEAD^ HEAD -U0",
+        "diff HEAD^ HEAD --no-prefix",
+        "diff HEAD^ HEAD --no-renames --binary",
+        "diff HEAD^ HEAD --find-copies-harder -C",
+        "diff HEAD^ HEAD --src-prefix=old/ --dst-prefix=new/",
+        "diff HEAD^ HEAD --color=always",
+        "show --stat -p",
+        "format-patch --stdout -1",
+    ] {
+        let patch = scratch.git(&Vec::from_iter(command.split(' '))) + "\n";
+        let change = patched(&repo, &base, patch);
+        for (found, expected) in change.files.iter().zip(&expected.files) {
+            assert_eq!(found, expected, "{command}");
+        }
+        assert_eq!(change.files.len(), expected.files.len(), "{command}");
+    }
+}
+
+#[test]
+fn a_patch_is_read_however_it_was_saved() {
+    let (scratch, base) = eventful();
+    let repo = open(&scratch);
+    let patch = scratch.git(&["diff", "HEAD^", "HEAD"]);
+    let expected = patched(&repo, &base, format!("{patch}\n"));
+    let windows = format!("\u{feff}{}\r\n", patch.replace('\n', "\r\n"));
+    let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
+    let trimmed = patch.replace("\n \n", "\n\n");
+    for saved in [windows.as_bytes(), &utf16, trimmed.as_bytes()] {
+        assert_eq!(patched(&repo, &base, saved), expected);
+    }
+}
+
+#[test]
+fn a_series_of_mails_is_one_change() {
+    let scratch = support::Repo::new();
+    let base = scratch.commit(&[("cart.py", CART)]);
+    scratch.commit(&[
+        ("cart.py", &CART.replace("floor", "ceil")),
+        ("scratch.py", "x = 1\n"),
+    ]);
+    scratch.git(&["mv", "cart.py", "basket.py"]);
+    scratch.git(&["rm", "-q", "scratch.py"]);
+    scratch.commit(&[]);
+    let last = scratch.commit(&[("basket.py", &CART.replace("floor", "trunc"))]);
+    let repo = open(&scratch);
+    let series = scratch.git(&["format-patch", "--stdout", "--cover-letter", &base]);
+    assert_eq!(patched(&repo, &base, series), between(&repo, &base, &last));
+}
+
+#[test]
+fn plain_diff_finds_its_files_under_any_folder() {
+    let scratch = support::Repo::new();
+    let new = CART.replace("floor", "ceil");
+    let base = scratch.commit(&[("src/cart.py", CART), ("gone.py", "gone = 1\n")]);
+    scratch.git(&["checkout-index", "-a", "--prefix=.git/shop-1.0/"]);
+    scratch.git(&["rm", "-q", "gone.py"]);
+    let commit = scratch.commit(&[("src/cart.py", &new), ("src/new.py", "new = 2\n")]);
+    scratch.git(&["checkout-index", "-a", "--prefix=.git/shop-1.1/"]);
+    scratch.write("src/cart.py.orig", CART);
+    let diff = |folder: &str, args: &[&str]| {
+        let mut command = Command::new("diff");
+        command
+            .current_dir(scratch.path().join(folder))
+            .args(args)
+            .output()
+    };
+    let Ok(folders) = diff(".git", &["-ruN", "shop-1.0", "shop-1.1"]) else {
+        return eprintln!("skipped: diff is not installed");
+    };
+    let repo = open(&scratch);
+    let expected = between(&repo, &base, &commit);
+    assert_eq!(patched(&repo, &base, folders.stdout), expected);
+
+    let absolute = scratch.path().join("src/cart.py");
+    for new in ["src/cart.py", "./src/cart.py", absolute.to_str().unwrap()] {
+        let one = diff(".", &["-u", "src/cart.py.orig", new]).unwrap();
+        assert_eq!(
+            patched(&repo, &base, one.stdout).files,
+            expected.files[1..2],
+            "{new}"
+        );
+    }
+}
+
+#[test]
+fn a_patch_that_has_moved_was_applied_or_does_not_fit_is_still_read() {
+    let scratch = support::Repo::new();
+    scratch.commit(&[("cart.py", CART)]);
+    let applied = scratch.commit(&[("cart.py", &CART.replace("floor", "ceil"))]);
+    let patch = scratch.git(&["diff", "HEAD^"]);
+    let moved = scratch.commit(&[("cart.py", &(numbered("above") + CART))]);
+    let rewritten = scratch.commit(&[("cart.py", "other = 1\n")]);
+    scratch.git(&["rm", "-q", "cart.py"]);
+    let deleted = scratch.commit(&[]);
+    for base in [applied, moved, rewritten, deleted] {
+        let file = patched(&open(&scratch), &base, &patch).files.remove(0);
+        assert_eq!((&*file.path, file.kind), ("cart.py", Kind::Modified));
+        assert!(has(&file.added.words, "ceil") && has(&file.removed.words, "floor"));
+        assert_eq!(file.symbols, ["round_tax"]);
+    }
+}
+
+#[test]
+fn empty_input_is_no_change_and_anything_short_of_a_whole_patch_is_refused() {
+    let scratch = support::Repo::new();
+    let base = scratch.commit(&[("cart.py", CART)]);
+    let repo = open(&scratch);
+    assert_eq!(patched(&repo, &base, " \r\n"), Change::default());
+    let header = "--- a/cart.py\n+++ b/cart.py\n";
+    let hunk = "@@ -1 +1 @@\n-a\n+b\n";
+    for (patch, message) in [
+        ("Notes\n--- a heading\n".to_owned(), "not a patch"),
+        ("\0\u{1}binary".to_owned(), "not a patch"),
+        (format!("{header}@@ -1,5 +1,5 @@\n-cut short\n"), "damaged"),
+        (format!("{header}{hunk}wrapped\n{hunk}"), "no file"),
+        (
+            "diff --cc cart.py\n@@@ -1 -1 +1 @@@\n".to_owned(),
+            "combined",
+        ),
+        (format!("{header}{hunk}Only in new: cart2.py\n"), "cart2.py"),
+        (
+            format!("{header}{hunk}Submodule vendor 1234567..89abcde:\n"),
+            "vendor",
+        ),
+    ] {
+        let error = repo
+            .diff_patch(&base.as_str().into(), patch.as_bytes())
+            .unwrap_err();
+        assert!(error.to_string().contains(message), "{patch}: {error}");
+    }
+}
+
+#[test]
+fn a_damaged_patch_never_panics() {
+    let (scratch, base) = eventful();
+    let (repo, base) = (open(&scratch), CommitId::from(base));
+    let plugins = Plugins::load(repo.top()).unwrap();
+    let patch = scratch.git(&["diff", "HEAD^", "HEAD"]).into_bytes();
+    let noises = r#"(@@ -0,9 \+99999999999 @@|diff --git |--- |\+\+\+ |[-+ \n"\\/é0-9]){0,4}"#;
+    proptest!(|(at in 0..patch.len(), cut in 0..80usize, noise in noises)| {
+        let mut patch = patch.clone();
+        patch.splice(at..patch.len().min(at + cut), noise.bytes());
+        if let Ok(diff) = repo.diff_patch(&base, &patch) {
+            diff.summarise(&repo, &plugins, |_| true);
+        }
+    });
+}
