@@ -88,15 +88,13 @@ fn ignored(job: &Job) -> String {
         .filter_entry(|entry| entry.file_name() != ".git");
     let scripts =
         entries.filter_map(|entry| script_id(&entry.ok()?.path().to_str()?.replace('\\', "/")));
-    let kept = scripts
-        .filter(|script| !job.skip.contains(script))
-        .chain(job.keep.iter().cloned());
-    let kept = BTreeSet::from_iter(kept.map(|script| name_of(script.as_str()).to_owned()));
+    let (skipped, kept): (Vec<_>, Vec<_>) = scripts.partition(|script| job.skip.contains(script));
+    let kept = BTreeSet::from_iter(kept.iter().map(|script| name_of(script.as_str())));
     let is_plain = |name: &str| {
         name.chars()
             .all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
     };
-    let names = job.skip.iter().map(|script| name_of(script.as_str()));
+    let names = skipped.iter().map(|script| name_of(script.as_str()));
     // They form a single argument, which has a lower limit than all arguments together.
     that_fit(
         names

@@ -92,8 +92,10 @@ class TestOuter:
     class TestInner:
         def test_b(self): ...
 
-class Helper:
-    def test_not_collected(self): ...
+class Mixin:
+    def test_inherited(self): ...
+
+class TestHeir(Mixin): ...
 
 class Legacy(unittest.TestCase):
     def testOld(self): ...
@@ -113,6 +115,7 @@ fn pytest_tests_are_those_that_pytest_collects() {
         "test_top",
         "TestOuter::test_a",
         "TestOuter::TestInner::test_b",
+        "TestHeir::test_inherited",
         "Legacy::testOld",
     ];
     assert_eq!(

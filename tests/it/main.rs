@@ -23,3 +23,5 @@ mod base;
 mod change;
 
 mod patch;
+
+mod runners;

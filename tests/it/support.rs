@@ -21,6 +21,17 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     Some(path)
 }
 
+/// Whether an outside program is on `PATH`. Where it is not, the test skips.
+pub fn has_program(name: &str) -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
+    let is_there = env::split_paths(&path).any(|folder| folder.join(&file).exists());
+    if !is_there {
+        eprintln!("skipped: this test runs {name}");
+    }
+    is_there
+}
+
 /// The program, blind to the CI service that may be running these tests.
 pub fn testcast() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_testcast"));

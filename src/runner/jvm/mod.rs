@@ -61,6 +61,7 @@ impl Layout for Classes {
         };
         let has_tests = [
             "@Test",
+            "junit.Test",
             "@ParameterizedTest",
             "@RepeatedTest",
             "TestCase",

@@ -1,7 +1,7 @@
 //! pytest's rules of collection, as far as they can be followed without running Python.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     ops::Range,
     sync::{LazyLock, OnceLock},
 };
@@ -120,56 +120,65 @@ impl Layout for PytestLayout {
     }
 
     fn tests_in(&self, path: &str, source: &dyn Source) -> Vec<(TestId, Range<usize>)> {
-        // For each class that pytest collects, whether it is one of unittest's.
-        let mut classes: HashMap<String, bool> = HashMap::new();
-        let mut tests: Vec<(TestId, Range<usize>)> = Vec::new();
-        let mut definitions = source.definitions();
-        definitions.sort_by_key(|definition| definition.span.start);
-        let mut function_end = 0;
-        for definition in definitions {
+        // By its path, each class so far. The module is the one with an empty path.
+        let mut classes = BTreeMap::from([(
+            String::new(),
+            Class {
+                is_collected: true,
+                ..Class::default()
+            },
+        )]);
+        for definition in source.definitions() {
             let text = source.text().get(definition.span.clone()).unwrap_or("");
-            let is_class = HEADER.captures(text).filter(|header| &header[1] == "class");
-            let is_local = definition.span.start < function_end;
-            if is_class.is_none() {
-                function_end = function_end.max(definition.span.end);
-            }
-            let is_unittest = classes.get(&definition.scopes.join("::")).copied();
-            if is_local || is_unittest.is_none() && !definition.scopes.is_empty() {
+            let (Some(header), Some(outer)) = (
+                HEADER.captures(text),
+                classes.get_mut(&definition.scopes.join("::")),
+            ) else {
                 continue;
-            }
-            let name = &definition.name;
-            if let Some(header) = is_class {
-                let mut bases = header
-                    .get(2)
-                    .map_or("", |bases| bases.as_str())
-                    .split(',')
-                    .map(str::trim);
-                let is_unittest = bases
-                    .any(|base| base.ends_with("TestCase") || classes.get(base) == Some(&true));
-                if is_unittest || self.classes.is_match(name) {
-                    classes.insert(definition.path("::"), is_unittest);
+            };
+            if &header[1] == "def" {
+                if !is_fixture(&text[..header.get_match().start()]) {
+                    outer.functions.insert(definition.name, definition.span);
                 }
                 continue;
             }
-            let is_named = match is_unittest {
-                Some(true) => name.starts_with("test"),
-                _ => self.functions.is_match(name),
+            let mut class = Class {
+                is_collected: outer.is_collected,
+                ..Class::default()
             };
-            if is_named
-                && HEADER
-                    .find(text)
-                    .is_some_and(|header| !is_fixture(&text[..header.start()]))
+            // Of bases, only those in this file can be seen. The first has the last word.
+            let bases = header.get(2).map_or("", |bases| bases.as_str());
+            for name in bases
+                .rsplit(',')
+                .map(str::trim)
+                .filter(|name| !name.is_empty())
             {
-                let test = format!("{path}::{}", definition.path("::"));
-                tests.push((test.into(), definition.span));
+                let base = classes.get(name);
+                class.is_unittest |=
+                    name.ends_with("TestCase") || base.is_some_and(|base| base.is_unittest);
+                class
+                    .functions
+                    .extend(base.into_iter().flat_map(|base| base.functions.clone()));
+            }
+            class.is_collected &=
+                (class.is_unittest || self.classes.is_match(&definition.name)) && !is_hidden(text);
+            classes.insert(definition.path("::"), class);
+        }
+
+        let mut tests = Vec::new();
+        for (scope, class) in classes.into_iter().filter(|(_, class)| class.is_collected) {
+            let is_test = |name: &str| match class.is_unittest {
+                true => name.starts_with("test"),
+                false => self.functions.is_match(name),
+            };
+            for (name, span) in class
+                .functions
+                .into_iter()
+                .filter(|(name, _)| is_test(name))
+            {
+                tests.push((node_id([path, &scope, &name]), span));
             }
         }
-        // Of two definitions with one name, Python keeps the last.
-        let last: HashMap<_, _> = tests
-            .iter()
-            .map(|(test, span)| (test.clone(), span.start))
-            .collect();
-        tests.retain(|(test, span)| last[test] == span.start);
         tests
     }
 
@@ -189,11 +198,7 @@ impl Layout for PytestLayout {
                 .split_module(dotted)
                 .or_else(|| Some((self.text_file(dotted, name)?, "")))?,
         };
-        let parts = [path.as_str()]
-            .into_iter()
-            .chain(classes.split('.'))
-            .chain([name]);
-        Some(itertools::join(parts.filter(|part| !part.is_empty()), "::").into())
+        Some(node_id([&path, &classes.replace('.', "::"), name]))
     }
 
     fn file_of(&self, test: &str) -> Option<String> {
@@ -218,6 +223,26 @@ impl Layout for PytestLayout {
     fn fingerprint(&self) -> String {
         self.fingerprint.clone()
     }
+}
+
+#[derive(Default)]
+struct Class {
+    is_collected: bool,
+    is_unittest: bool,
+    /// Its own and those that it inherits. Of two with one name, Python keeps the later.
+    functions: BTreeMap<String, Range<usize>>,
+}
+
+fn node_id(parts: [&str; 3]) -> TestId {
+    itertools::join(parts.iter().filter(|part| !part.is_empty()), "::").into()
+}
+
+/// Whether a class's own body says `__test__ = False`.
+fn is_hidden(class: &str) -> bool {
+    let mut before_methods = class
+        .lines()
+        .take_while(|line| !line.trim_start().starts_with("def "));
+    before_methods.any(|line| line.trim() == "__test__ = False")
 }
 
 fn is_fixture(decorators: &str) -> bool {

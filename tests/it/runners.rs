@@ -1,0 +1,499 @@
+//! Round trips with the real runners, on made-up projects: find the tests, run them all, run
+//! some, and compare.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
+    path::Path,
+    process,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tempfile::TempDir;
+use testcast::{
+    change::{self, Plugins},
+    config::Suite,
+    history::{Finder, Role},
+    id::TestId,
+    results::{self, Outcome},
+    runner::{self, Job, Launcher},
+};
+
+use crate::support::{Repo, has_program};
+
+struct Project {
+    repo: Repo,
+    finder: Finder,
+    /// The tests that were found without running anything.
+    found: BTreeSet<TestId>,
+}
+
+#[derive(Debug)]
+struct Ran {
+    code: i32,
+    outcomes: BTreeMap<TestId, Outcome>,
+    log: String,
+}
+
+impl Ran {
+    fn tests(&self) -> Vec<&str> {
+        self.outcomes.keys().map(TestId::as_str).collect()
+    }
+}
+
+impl Project {
+    fn new(files: &[(&str, &str)]) -> Self {
+        let repo = Repo::new();
+        let commit = repo.commit(files).into();
+        let git = change::Repo::open(repo.path()).unwrap();
+        let plugins = Arc::new(Plugins::load(git.top()).unwrap());
+        let finder = Finder::new(&Suite::default(), plugins, &git, &commit).unwrap();
+        let found = files
+            .iter()
+            .flat_map(|(path, text)| match finder.role(path) {
+                Role::Holder => finder
+                    .tests_in(path, text)
+                    .into_iter()
+                    .map(|(test, _)| test)
+                    .collect(),
+                Role::Input(test) => vec![test],
+                _ => vec![],
+            });
+        let found = found.collect();
+        Self {
+            repo,
+            finder,
+            found,
+        }
+    }
+
+    fn run(&self, line: &str, skip: &BTreeSet<TestId>) -> Ran {
+        let (folder, scratch) = (self.repo.path(), TempDir::new().unwrap());
+        let log = scratch.path().join("log");
+        let deadline = Instant::now() + Duration::from_secs(600);
+        let launcher = Launcher::unattended(File::create(&log).unwrap(), deadline)
+            .with_env("CARGO_TARGET_DIR", folder.join("target").into())
+            .with_env("NEXTEST_PROFILE", "default".into());
+        let (runner, command) = runner::recognise(&shlex::split(line).unwrap(), folder).unwrap();
+        let job = Job {
+            command: &command,
+            folder,
+            root: folder,
+            scratch: scratch.path(),
+            skip,
+            keep: &(&self.found - skip),
+            edited: &[],
+            unneeded: &[],
+            launcher: &launcher,
+        };
+        let mut ran = runner.run(&job).unwrap();
+        let log = fs::read_to_string(log).unwrap();
+        ran.reports.retain(|report| report.exists());
+        let mut outcomes = BTreeMap::new();
+        for case in results::read(&ran.reports).expect(&log).cases {
+            let test = self.finder.identify(&case).0;
+            let outcome = outcomes.entry(test).or_insert(case.outcome);
+            *outcome = case.outcome.and(*outcome);
+        }
+        let missing = ran
+            .expected
+            .iter()
+            .flatten()
+            .find(|test| !outcomes.contains_key(*test));
+        assert!(
+            missing.is_none() || !ran.exit.is_success(),
+            "{missing:?}\n{log}"
+        );
+        Ran {
+            code: ran.exit.code,
+            outcomes,
+            log,
+        }
+    }
+
+    /// Runs with all found tests skipped but `kept`, among thousands of names that are gone.
+    fn run_only(&self, line: &str, kept: &[&str]) -> Ran {
+        let skipped = self
+            .found
+            .iter()
+            .filter(|test| !kept.contains(&test.as_str()));
+        let first = self.found.first().unwrap();
+        let gone = (0..3000).map(|number| TestId::from(format!("{first}_gone{number}")));
+        self.run(line, &skipped.cloned().chain(gone).collect())
+    }
+
+    /// Of the tests, `failing` alone fails. `unheard_of` are those that only the runner knows.
+    fn round_trip(&self, line: &str, kept: &[&str], failing: &str, unheard_of: &[&str]) {
+        let sorted = |tests: &[&str]| {
+            let all = BTreeSet::from_iter(tests.iter().chain(unheard_of));
+            Vec::from_iter(all.into_iter().map(|test| test.to_string()))
+        };
+        let full = self.run(line, &BTreeSet::new());
+        let found = Vec::from_iter(self.found.iter().map(TestId::as_str));
+        assert_eq!(full.tests(), sorted(&found), "{}", full.log);
+        let failed = full
+            .outcomes
+            .iter()
+            .filter(|(_, outcome)| **outcome == Outcome::Fail);
+        assert_eq!(
+            Vec::from_iter(failed.map(|(test, _)| test.as_str())),
+            [failing]
+        );
+        assert_ne!(full.code, 0);
+
+        let some = self.run_only(line, kept);
+        assert_eq!(some.tests(), sorted(kept), "{}", some.log);
+        assert_eq!(some.code, 0, "{}", some.log);
+    }
+
+    /// Whether the command line that `predict` would print for these tests succeeds.
+    fn passes(&self, runner: &str, tests: &[&str]) -> bool {
+        let tests = Vec::from_iter(tests.iter().map(|&test| TestId::from(test)));
+        let line = runner::by_name(runner).unwrap().command_line(&tests);
+        let mut shell = process::Command::new("sh");
+        shell
+            .args(["-c", line.trim_start_matches("npx ")])
+            .current_dir(self.repo.path());
+        shell.env("CARGO_TARGET_DIR", self.repo.path().join("target"));
+        shell.output().unwrap().status.success()
+    }
+
+    fn printed_line_tells(&self, runner: &str, passing: &[&str], failing: &str) {
+        assert!(self.passes(runner, passing));
+        assert!(!self.passes(runner, &[passing, &[failing]].concat()));
+    }
+}
+
+const PYTHON: &[(&str, &str)] = &[
+    (
+        "base.py",
+        "class Shared:\n    def test_shared(self): pass\n",
+    ),
+    (
+        "test_a b.py",
+        r#"
+import pytest
+from base import Shared
+def test_x(): assert False
+@pytest.mark.parametrize("text", ["a::b", "é [1] | /"])
+def test_xfail(text): pass
+class TestHeir(Shared):
+    def test_é(self): pass
+    def test_other(self): pass
+"#,
+    ),
+];
+
+#[test]
+fn pytest_runs_what_is_kept_and_what_was_not_known() {
+    if has_program("pytest") {
+        let project = Project::new(PYTHON);
+        let kept = ["test_a b.py::test_xfail", "test_a b.py::TestHeir::test_é"];
+        let failing = "test_a b.py::test_x";
+        project.round_trip(
+            "pytest",
+            &kept,
+            failing,
+            &["test_a b.py::TestHeir::test_shared"],
+        );
+        project.printed_line_tells("pytest", &kept, failing);
+    }
+}
+
+#[test]
+fn pytest_keeps_the_users_filter_and_report_and_passes_no_half_run_test() {
+    if has_program("pytest") {
+        let project = Project::new(PYTHON);
+        let kept = [
+            "test_a b.py::test_xfail",
+            "test_a b.py::TestHeir::test_other",
+        ];
+        let ran = project.run_only("pytest --junitxml=own.xml -k 'xfail and not xe9'", &kept);
+        assert_eq!(ran.outcomes, [(kept[0].into(), Outcome::Skip)].into());
+        let own = results::read(&[project.repo.path().join("own.xml")]).unwrap();
+        assert_eq!(project.finder.identify(&own.cases[0]).0.as_str(), kept[0]);
+    }
+}
+
+const RUST: &[(&str, &str)] = &[
+    (
+        "Cargo.toml",
+        "[package]\nname = 'my-demo'\nedition = '2021'\n[workspace]",
+    ),
+    (
+        "src/lib.rs",
+        "/// ```\n/// assert!(true);\n/// ```\npub mod cart;\nmacro_rules! make { () => { #[test] fn made() {} } }\nmake!();\n",
+    ),
+    (
+        "src/cart.rs",
+        "#[test]\nfn add() { panic!() }\n#[test]\nfn add_more() {}\n#[test]\n#[should_panic]\nfn panics() { panic!() }\n",
+    ),
+    (
+        "tests/it.rs",
+        "#[test]\nfn one() {}\n#[test]\nfn two() {}\n",
+    ),
+];
+const RUST_KEPT: &[&str] = &["my-demo cart::add_more", "my-demo::it two"];
+
+#[test]
+fn cargo_test_runs_what_is_kept_with_doctests_and_generated_tests() {
+    let project = Project::new(RUST);
+    let unheard_of = ["my-demo made", "my-demo (doctests)"];
+    project.round_trip(
+        "cargo test -q --no-fail-fast",
+        RUST_KEPT,
+        "my-demo cart::add",
+        &unheard_of,
+    );
+    project.printed_line_tells("cargo-test", RUST_KEPT, "my-demo cart::add");
+    let by_name = project.run_only("cargo test --tests o", RUST_KEPT);
+    assert_eq!(by_name.tests(), RUST_KEPT, "{}", by_name.log);
+}
+
+#[test]
+fn nextest_keeps_the_users_filter_and_report() {
+    if has_program("cargo-nextest") {
+        let own = (
+            ".config/nextest.toml",
+            "[profile.ci]\njunit.path = 'own.xml'",
+        );
+        let project = Project::new(&[RUST, &[own]].concat());
+        project.round_trip(
+            "cargo nextest run --no-fail-fast",
+            RUST_KEPT,
+            "my-demo cart::add",
+            &["my-demo made"],
+        );
+        project.printed_line_tells("nextest", RUST_KEPT, "my-demo cart::add");
+        let ran = project.run_only("cargo nextest run -P ci -j 1 -E 'kind(test)'", RUST_KEPT);
+        assert_eq!(ran.tests(), ["my-demo::it two"], "{}", ran.log);
+        assert!(
+            project
+                .repo
+                .path()
+                .join("target/nextest/ci/own.xml")
+                .exists()
+        );
+    }
+}
+
+#[test]
+fn go_tells_apart_tests_of_one_name_and_builds_every_package() {
+    if !has_program("go") {
+        return;
+    }
+    let source = |body: &str| {
+        format!(
+            "package p\nimport \"testing\"\nfunc TestAdd(t *testing.T) {{ t.Run(\"a/b c\", func(t *testing.T) {{ {body} }}) }}\nfunc TestAddMore(t *testing.T) {{}}\n"
+        )
+    };
+    let project = Project::new(&[
+        ("go.mod", "module example.org/m\ngo 1.20\n"),
+        ("a/a_test.go", &source("")),
+        ("b/b_test.go", &source("t.Error(\"the reason\")")),
+        (
+            "b/x_test.go",
+            "package p\nfunc Example() {\n// Output:\n}\n",
+        ),
+    ]);
+    let (kept, failing) = (
+        ["example.org/m/a::TestAdd", "example.org/m/b::TestAddMore"],
+        "example.org/m/b::TestAdd",
+    );
+    project.round_trip(
+        "go test -vet off ./... -count 1",
+        &kept,
+        failing,
+        &["example.org/m/b::Example"],
+    );
+    project.printed_line_tells("go", &kept, failing);
+    let log = project.run_only("go test -vet=off ./b", &[failing]).log;
+    assert!(
+        log.contains("the reason") && !log.contains("Action"),
+        "{log}"
+    );
+
+    project
+        .repo
+        .write("c/c.go", "package c\nvar broken int = \"\"\n");
+    assert_ne!(project.run_only("go test -vet=off ./...", &kept).code, 0);
+}
+
+fn javascript(tool: &str, script: &str, prelude: &str) {
+    if !has_program(tool) {
+        return;
+    }
+    let manifest =
+        format!(r#"{{"scripts": {{"test": "{script}"}}, "devDependencies": {{"{tool}": "*"}}}}"#);
+    let passing = &format!("{prelude}test('it', () => {{}});");
+    let project = Project::new(&[
+        ("package.json", &manifest),
+        ("t/a.test.js", passing),
+        ("t/aa.test.js", passing),
+        ("t/[id] (é).test.js", passing),
+        ("t/unloadable.test.js", "throw new Error();"),
+    ]);
+    let (kept, failing) = (
+        ["t/a.test.js", "t/[id] (é).test.js"],
+        "t/unloadable.test.js",
+    );
+    project.round_trip("npm test", &kept, failing, &[]);
+    project.printed_line_tells(tool, &kept, failing);
+    assert_eq!(
+        project.run_only(&format!("{tool} a.test"), &kept).tests(),
+        ["t/a.test.js"]
+    );
+}
+
+#[test]
+fn jest_runs_the_kept_files_also_from_an_npm_script() {
+    javascript("jest", "jest --ci", "");
+}
+
+#[test]
+fn vitest_runs_the_kept_files_also_from_an_npm_script() {
+    javascript("vitest", "vitest run", "import { test } from 'vitest';");
+}
+
+#[test]
+fn ctest_takes_any_name() {
+    if !has_program("ctest") {
+        return;
+    }
+    let lists = r#"cmake_minimum_required(VERSION 3.29)
+        project(demo NONE)
+        enable_testing()
+        add_test(NAME a COMMAND false)
+        add_test(NAME "a.b [c]+" COMMAND true)
+        add_test(NAME ab COMMAND true)
+        set(name made)
+        add_test(NAME ${name} COMMAND true)"#;
+    let project = Project::new(&[("CMakeLists.txt", lists)]);
+    let mut cmake = process::Command::new("cmake");
+    assert!(
+        cmake
+            .arg(".")
+            .current_dir(project.repo.path())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    project.round_trip("ctest", &["a.b [c]+"], "a", &["made"]);
+    project.round_trip("ctest --output-junit own.xml", &["ab"], "a", &["made"]);
+    project.printed_line_tells("ctest", &["a.b [c]+", "ab"], "a");
+}
+
+#[test]
+fn rspec_runs_the_kept_files_and_loads_all() {
+    if !has_program("rspec") {
+        return;
+    }
+    let shared = "RSpec.shared_examples('shared') { it('works') {} }\n";
+    let project = Project::new(&[
+        (".rspec", "--require spec_helper"),
+        ("spec/spec_helper.rb", shared),
+        (
+            "spec/a \"é\"_spec.rb",
+            "RSpec.describe('a') { it_behaves_like 'shared' }",
+        ),
+        (
+            "spec/b_spec.rb",
+            "RSpec.describe('b') { it_behaves_like 'shared' }",
+        ),
+        (
+            "spec/c_spec.rb",
+            "RSpec.describe('c') { it { raise }; it {} }",
+        ),
+    ]);
+    let kept = ["spec/a \"é\"_spec.rb"];
+    project.round_trip("rspec", &kept, "spec/c_spec.rb", &[]);
+    project.printed_line_tells("rspec", &kept, "spec/c_spec.rb");
+    project.repo.write("spec/b_spec.rb", "require 'gone'");
+    assert_ne!(project.run_only("rspec", &kept).code, 0);
+}
+
+#[test]
+fn dejagnu_ignores_the_skipped_scripts() {
+    if has_program("runtest") {
+        let project = Project::new(&[
+            ("testsuite/demo.a/one.exp", "pass one\n"),
+            ("testsuite/demo.a/two.exp", "pass two\n"),
+            ("testsuite/demo.b/three.exp", "pass a\nfail b\n"),
+        ]);
+        project.round_trip(
+            "runtest --tool demo --srcdir testsuite",
+            &["demo.a/two.exp"],
+            "demo.b/three.exp",
+            &[],
+        );
+    }
+}
+
+/// Debian's packages of JUnit and of Maven's plugins, which need no network.
+const DEBIAN_REPOSITORY: &str = "/usr/share/maven-repo";
+
+fn java(program: &str, build_file: (&str, &str), line: &str) {
+    let surefire = Path::new(DEBIAN_REPOSITORY).join("org/apache/maven/surefire");
+    if !surefire.exists() {
+        return eprintln!("skipped: this test needs {}", surefire.display());
+    }
+    if !has_program(program) {
+        return;
+    }
+    let class = |name: &str, body: &str| {
+        format!(
+            "package a;\npublic class {name} {{ @org.junit.Test public void t() {{ {body} }} }}"
+        )
+    };
+    let project = Project::new(&[
+        build_file,
+        (
+            "src/test/java/a/CartTest.java",
+            &class("CartTest", "throw new Error();"),
+        ),
+        (
+            "src/test/java/a/CartTestTest.java",
+            &class("CartTestTest", ""),
+        ),
+        ("src/test/java/a/OtherTest.java", &class("OtherTest", "")),
+    ]);
+    project.round_trip(line, &["a.CartTestTest"], "a.CartTest", &[]);
+}
+
+#[test]
+fn maven_excludes_the_skipped_classes() {
+    let plugin = |name: &str, version: &str| {
+        format!(
+            "<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version></plugin>"
+        )
+    };
+    let plugins = [
+        plugin("resources", "3.3.0"),
+        plugin("compiler", "3.10.1"),
+        plugin("surefire", "2.22.3"),
+    ]
+    .concat();
+    let pom = format!(
+        "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version>
+        <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+        <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
+        <build><plugins>{plugins}</plugins></build></project>"
+    );
+    java(
+        "mvn",
+        ("pom.xml", &pom),
+        &format!("mvn -o -B -Dmaven.repo.local={DEBIAN_REPOSITORY} test"),
+    );
+}
+
+#[test]
+fn gradle_excludes_the_skipped_classes() {
+    let build = "apply plugin: 'java'\ndependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }";
+    java(
+        "gradle",
+        ("build.gradle", build),
+        "gradle --offline --no-daemon -g .home test",
+    );
+}
