@@ -2,6 +2,10 @@
 //!
 //! Exit codes: 0 is success, 1 a failure and 2 a wrong call. `run` exits as its command did.
 
+mod exchange;
+
+mod forget;
+
 mod predict;
 
 mod record;
@@ -94,6 +98,18 @@ enum Command {
     /// Show what is known, and what to do next
     Status(status::Status),
 
+    /// List the stored runs, newest first
+    Runs(forget::Runs),
+
+    /// Remove runs, such as an outage's, or those past an age
+    Forget(forget::Forget),
+
+    /// Write runs to a file, in a job that may not write to the shared store
+    Export(exchange::Export),
+
+    /// Check exported files, and store their runs as untrusted
+    Import(exchange::Import),
+
     /// Fit a prior on several projects, for use where there are no results yet
     Prior(train::Prior),
 
@@ -133,6 +149,14 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
         Command::Backtest(backtest) => backtest.execute(&global)?,
 
         Command::Status(status) => status.execute(&global)?,
+
+        Command::Runs(runs) => runs.execute(&global.project()?)?,
+
+        Command::Forget(forget) => forget.execute(&global.project()?)?,
+
+        Command::Export(export) => export.execute(&global.project()?)?,
+
+        Command::Import(import) => import.execute(&global.project()?)?,
 
         Command::Prior(prior) => prior.execute()?,
 

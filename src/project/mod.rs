@@ -1,6 +1,10 @@
 //! One suite of one repository, with its store: all that the command line and the web offer.
 
+mod exchange;
+
 mod explain;
+
+mod forget;
 
 mod predict;
 
@@ -22,6 +26,7 @@ use std::{
 use miette::Result;
 
 pub use explain::{CounterInUse, Explanation, OwnModels};
+pub use forget::RunSummary;
 pub use predict::{Model, Request};
 pub use record::{Recording, fold};
 pub use resultcloud::{Imported, locate};

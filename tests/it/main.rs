@@ -25,3 +25,6 @@ mod change;
 mod patch;
 
 mod runners;
+
+
+mod runs;

@@ -1,0 +1,38 @@
+//! `testcast export` and `testcast import`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use miette::Result;
+
+use super::{Terminal, forget::report};
+use crate::project::Project;
+
+#[derive(Args)]
+pub struct Export {
+    /// The file to write
+    file: PathBuf,
+    /// Ids from `testcast runs`, or their first digits [default: the runs of HEAD]
+    #[arg(value_name = "RUN")]
+    runs: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// Files that `testcast export` wrote
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+}
+
+impl Export {
+    pub fn execute(self, project: &Project) -> Result<()> {
+        let ids = project.export(&self.file, &self.runs, &Terminal::default())?;
+        report("exported", &ids)
+    }
+}
+
+impl Import {
+    pub fn execute(self, project: &Project) -> Result<()> {
+        report("imported", &project.import(&self.files)?)
+    }
+}
