@@ -17,14 +17,13 @@ mod bucket;
 mod finder;
 mod shared_store;
 
-mod store_faults;
 mod base;
+mod store_faults;
 
 mod change;
 
 mod patch;
 
 mod runners;
-
 
 mod runs;
