@@ -1,39 +1,28 @@
 //! Submissions of a ResultCloud project, each stored as one run.
 
+mod clone;
+mod import;
 mod noise;
 
-use std::{
-    collections::BTreeMap,
-    iter,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::collections::BTreeMap;
 
-use miette::{Result, miette};
+use miette::Result;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use self::noise::Noise;
+pub use clone::locate;
+
 use super::Project;
 use crate::{
-    change::{Diff, Repo, Target},
-    config::Config,
     id::{CommitId, RunId},
     progress::Progress,
-    results::{
-        Case, Outcome,
-        resultcloud::{Client, CloudProject, Flags, Patience, Submission},
-    },
+    results::resultcloud::{Client, Patience, Submission},
     store::{Damaged, Place, Run},
 };
-
-const PARALLEL_REQUESTS: usize = 4;
+use import::Import;
 
 /// How many submissions are fetched before they are stored, and so the most that a kill loses.
 const BATCH: usize = 32;
-
-/// Where the code is kept when there is no local repository.
-const CLONE: &str = ".testcast-clone";
 
 const LEDGER: &str = "resultcloud";
 
@@ -77,40 +66,6 @@ impl Origin {
     }
 }
 
-/// The repository that holds `folder`, and the folder that holds its configuration and store.
-///
-/// A folder in no repository will do if it names a ResultCloud project, whose code is then cloned.
-pub fn locate(folder: &Path) -> Result<(Repo, PathBuf)> {
-    let error = match Repo::open(folder) {
-        Ok(repo) => {
-            let top = repo.top().to_owned();
-            return Ok((repo, top));
-        }
-        Err(error) => error,
-    };
-    let settings = Config::load(folder)?.resultcloud.ok_or(error)?;
-    let copy = folder.join(CLONE);
-    let repo = match copy.exists() {
-        true => Repo::open(&copy)?,
-        false => {
-            let client = Client::new(&settings.url, Patience::default())?;
-            clone(&client.project(&settings.project)?, &copy)?
-        }
-    };
-    Ok((repo, folder.to_owned()))
-}
-
-fn clone(project: &CloudProject, copy: &Path) -> Result<Repo> {
-    let url = project.repository().ok_or_else(|| {
-        miette!(
-            help = "run testcast in a clone of its code",
-            "the ResultCloud project `{}` names no git repository",
-            project.name
-        )
-    })?;
-    Repo::clone_or_update(url, copy)
-}
-
 impl Project {
     /// Stores the submissions that are new in the configured project, if there is one.
     pub fn sync_resultcloud(&self, progress: &dyn Progress) -> Result<Imported> {
@@ -121,9 +76,7 @@ impl Project {
         let client = Client::new(&settings.url, Patience::default())?;
         let cloud = client.project(&settings.project)?;
         let submissions = client.submissions(&cloud)?;
-        if self.repo.top().ends_with(CLONE) {
-            clone(&cloud, self.repo.top())?;
-        }
+        clone::update(&self.repo, &cloud)?;
         let saved: Ledger = self.store.load(LEDGER, Place::Local).unwrap_or_default();
         let mut ledger = self.ledger(&saved)?;
         let stored = FxHashSet::from_iter(ledger.runs.values().flatten());
@@ -230,131 +183,5 @@ impl Imported {
             };
             progress.note(&format!("skipped {count} ResultCloud {noun} {why}"));
         }
-    }
-}
-
-/// An import under way.
-struct Import<'a> {
-    project: &'a Project,
-    ledger: &'a mut Ledger,
-    noise: Noise,
-}
-
-impl<'a> Import<'a> {
-    fn new(project: &'a Project, ledger: &'a mut Ledger) -> Result<Self> {
-        let mut import = Self {
-            project,
-            ledger,
-            noise: Noise::default(),
-        };
-        for id in import.stored(|_| true) {
-            if let Some(run) = project.sound_run(&id)? {
-                import.noise.observe(&run);
-            }
-        }
-        Ok(import)
-    }
-
-    fn stored(&self, keep: impl Fn(&Origin) -> bool) -> Vec<RunId> {
-        let runs = self.ledger.runs.iter();
-        let kept = runs.filter(|(_, origin)| origin.as_ref().is_some_and(&keep));
-        kept.map(|(id, _)| id.clone()).collect()
-    }
-
-    /// What arrives before a request fails is stored all the same, and not asked for again.
-    fn batch(
-        &mut self,
-        client: &Client,
-        batch: &[(&Submission, Origin)],
-        imported: &mut Imported,
-        progress: &dyn Progress,
-    ) -> Result<()> {
-        let mut runs = Vec::new();
-        let mut result = Ok(());
-        for requests in batch.chunks(PARALLEL_REQUESTS) {
-            let replies = client.flags_of(requests.iter().map(|(submission, _)| *submission));
-            for ((_, origin), reply) in iter::zip(requests, replies) {
-                match reply {
-                    Ok(Some(flags)) => runs.push((origin, self.run(origin, flags)?)),
-                    Ok(None) => imported.unavailable += 1,
-                    Err(error) => result = Err(error),
-                }
-                progress.step();
-            }
-            if result.is_err() {
-                break;
-            }
-        }
-        runs.iter().for_each(|(_, run)| self.noise.observe(run));
-        for (origin, mut run) in runs {
-            run.outcomes = self.noise.outcomes(&run);
-            // When an older commit is uploaded, the server flags its successor anew.
-            let stale =
-                self.stored(|old| old.source == origin.source && old.commit == origin.commit);
-            self.replace(stale, &run)?;
-            imported.runs += 1;
-        }
-        result
-    }
-
-    fn run(&self, origin: &Origin, flags: Flags) -> Result<Run> {
-        let Origin {
-            source,
-            commit,
-            base,
-        } = origin.clone();
-        let report = Arc::<Path>::from(source.as_ref());
-        let cases = flags.into_iter().map(|(id, flag)| {
-            let outcome = if flag.changed {
-                Outcome::Changed
-            } else {
-                Outcome::Same
-            };
-            Case {
-                id: Some(id),
-                file: Some(flag.path),
-                ..Case::new(report.clone(), outcome)
-            }
-        });
-        let diff = match &base {
-            Some(base) => self.project.repo.diff(Some(base), &commit)?,
-            None => Diff::default(),
-        };
-        let target = Target {
-            base,
-            commit: Some(commit),
-            topic: None,
-            diff,
-        };
-        let run = self.project.run_of(&Vec::from_iter(cases), &target)?;
-        Ok(Run {
-            source: Some(source),
-            ..run
-        })
-    }
-
-    /// Rewrites the runs whose flags read differently in the light of later ones.
-    fn revise(&mut self) -> Result<()> {
-        for id in self.stored(|_| true) {
-            let Some(run) = self.project.sound_run(&id)? else {
-                continue;
-            };
-            let outcomes = self.noise.outcomes(&run);
-            if outcomes != run.outcomes {
-                self.replace(vec![id], &Run { outcomes, ..run })?;
-            }
-        }
-        Ok(())
-    }
-
-    fn replace(&mut self, mut stale: Vec<RunId>, run: &Run) -> Result<()> {
-        let id = self.project.store.write(run)?;
-        stale.retain(|old| *old != id);
-        if !stale.is_empty() {
-            self.project.store.remove(&stale)?;
-            self.ledger.runs.retain(|old, _| !stale.contains(old));
-        }
-        self.ledger.runs.insert(id, Origin::of(run));
-        Ok(())
     }
 }

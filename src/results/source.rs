@@ -14,8 +14,8 @@ use miette::{IntoDiagnostic, Result, WrapErr, miette};
 /// How much of a file's start tells its format.
 pub const HEAD_BYTES: usize = 256 << 10;
 
-/// The most that is held in memory at once: a line, a row, a tag or a CDATA section.
-pub const PIECE_LIMIT: usize = 128 << 20;
+/// The most that is held in memory at once: a line, a row or a tag. Unit tests reach it sooner.
+pub const PIECE_LIMIT: usize = if cfg!(test) { 1 << 20 } else { 128 << 20 };
 
 /// The start of the text, read ahead, and then the rest.
 type Text = Chain<Cursor<Vec<u8>>, BufReader<Box<dyn Read>>>;

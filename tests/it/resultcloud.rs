@@ -381,3 +381,20 @@ fn a_folder_outside_any_repository_gets_a_clone() {
     }
     assert_eq!(server.requests.lock().unwrap().len(), 1);
 }
+
+#[test]
+fn after_a_sync_the_test_that_keeps_changing_is_ranked_first() {
+    let (repo, commits) = history::<5>();
+    let cloud = Cloud::default();
+    for (place, flags) in ["0000", "0010", "0000", "0010", "0010"]
+        .into_iter()
+        .enumerate()
+    {
+        cloud.insert(place, &commits[place], flags);
+    }
+    let config = format!("[resultcloud]\nurl = '{}'\nproject = 1", cloud.serve().url);
+    repo.commit(&[("testcast.toml", &config)]);
+    repo.ok(&["sync"]);
+    repo.write("a.c", "int b;\n");
+    assert_eq!(repo.json(&["predict"])["tests"][0]["id"], "c.exp");
+}

@@ -74,7 +74,10 @@ struct Header {
 impl Header {
     fn find(head: &str) -> Option<Self> {
         let lines = head.split(['\r', '\n']).filter(|line| !line.is_empty());
-        let mut guesses = lines.take(TITLE_LINES + 1).cartesian_product(*b",;\t|");
+        // Setting up a parser is costly, and a folder may hold thousands of other files.
+        let may_be_header = |line: &&str| line.to_ascii_lowercase().contains("status");
+        let lines = lines.take(TITLE_LINES + 1).filter(may_be_header);
+        let mut guesses = lines.cartesian_product(*b",;\t|");
         guesses.find_map(|(line, separator)| Self::parse(line, separator))
     }
 

@@ -241,6 +241,15 @@ fn deep_nesting_and_endless_lines_are_refused() {
 }
 
 #[test]
+fn what_tests_printed_may_be_of_any_size() {
+    let printed = "x]]y".repeat(PIECE_LIMIT / 2);
+    let text = format!(
+        "<testsuite><testcase name='a'>{printed}<![CDATA[<{printed}]]><failure/></testcase></testsuite>"
+    );
+    assert_eq!(listing(&text), "/a Fail");
+}
+
+#[test]
 fn other_files_are_no_reports() {
     let others = [
         "",
