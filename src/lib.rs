@@ -16,6 +16,8 @@ pub mod id;
 
 pub mod impact;
 
+pub mod matrix;
+
 pub mod model;
 
 pub mod progress;

@@ -12,6 +12,11 @@ mod record;
 
 mod status;
 
+
+mod matrix;
+mod matrix_blame;
+mod matrix_pict;
+mod matrix_tune;
 mod terminal;
 
 mod train;
@@ -113,6 +118,9 @@ enum Command {
     /// Fit a prior on several projects, for use where there are no results yet
     Prior(train::Prior),
 
+    /// Print the fewest configurations that cover every pair of values
+    Matrix(Box<matrix::Matrix>),
+
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 
@@ -122,7 +130,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     terminal::install_error_style();
-    execute(Cli::parse()).unwrap_or_else(|error| {
+    execute(Cli::parse_from(matrix_pict::translate(env::args_os()))).unwrap_or_else(|error| {
         anstream::eprintln!("{error:?}");
         ExitCode::FAILURE
     })
@@ -159,6 +167,8 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
         Command::Import(import) => import.execute(&global.project()?)?,
 
         Command::Prior(prior) => prior.execute()?,
+
+        Command::Matrix(matrix) => matrix.execute()?,
 
         Command::Completions { shell } => print(|out| {
             let mut script = Vec::new();

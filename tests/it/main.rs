@@ -10,6 +10,11 @@ mod reports;
 
 mod resultcloud;
 
+mod matrix;
+mod matrix_analysis;
+mod matrix_arrays;
+mod matrix_pict;
+
 mod store;
 
 mod bucket;

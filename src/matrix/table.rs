@@ -1,0 +1,232 @@
+//! Reads rows: TSV as it is printed, or CSV as a spreadsheet saves it.
+
+use std::{cmp::Reverse, fmt::Display};
+
+use itertools::Itertools;
+use miette::{Report, Result, bail, miette};
+
+use super::{
+    language::number,
+    model::Model,
+    source::Source,
+    space::{Combination, Value},
+};
+
+/// How far down the header may be, below titles and comments.
+const HEADER_WITHIN: usize = 20;
+
+pub struct Table<'a> {
+    model: &'a Model,
+    name: &'a str,
+    pub delimiter: u8,
+    header: Vec<String>,
+    /// The model's column for each of the header's.
+    columns: Vec<Option<usize>>,
+    pub records: Vec<Record>,
+}
+
+pub struct Record {
+    pub line: u64,
+    cells: Vec<String>,
+}
+
+impl Record {
+    pub fn cell(&self, at: usize) -> &str {
+        self.cells.get(at).map_or("", String::as_str)
+    }
+}
+
+impl<'a> Table<'a> {
+    /// The header is the line that names most parameters, under whichever delimiter makes it so.
+    pub fn read(model: &'a Model, source: &'a Source) -> Result<Self> {
+        let column = |name: &String| quoted_or_not(name, |name| model.column(name));
+        let candidates = b"\t,;|".iter().flat_map(|&delimiter| {
+            let first = records(&source.text, delimiter)
+                .take(HEADER_WITHIN)
+                .enumerate();
+            first.map(move |(at, record)| {
+                (
+                    record.cells.iter().filter_map(column).count(),
+                    at,
+                    delimiter,
+                )
+            })
+        });
+        let (at, delimiter) = match candidates.min_by_key(|&(named, at, _)| (Reverse(named), at)) {
+            None => (0, b'\t'),
+            Some((0, ..)) => bail!(
+                help = format!("its first line should name them: {}", model.some_names()),
+                "{} has no column for any parameter of the model",
+                source.name
+            ),
+            Some((_, at, delimiter)) => (at, delimiter),
+        };
+        let mut records = records(&source.text, delimiter).skip(at);
+        let header = records.next().map_or_else(Vec::new, |record| record.cells);
+        let columns = header.iter().map(column).collect_vec();
+        if let Some(&twice) = columns.iter().flatten().duplicates().next() {
+            let name = &model.parameters[twice].name;
+            bail!(
+                help = "remove one",
+                "{} has two columns `{name}`",
+                source.name
+            );
+        }
+        let records = records.filter(|record| record.cells != header).collect();
+        Ok(Self {
+            model,
+            name: &source.name,
+            delimiter,
+            header,
+            columns,
+            records,
+        })
+    }
+
+    /// The position and name of each column that is not a parameter.
+    pub fn extras(&self) -> impl Iterator<Item = (usize, &str)> {
+        let named = self
+            .header
+            .iter()
+            .map(|name| name.trim_matches('"'))
+            .enumerate();
+        named.filter(|&(at, name)| self.columns[at].is_none() && !name.is_empty())
+    }
+
+    /// A complaint of each extra column, for tables that should have none.
+    pub fn unknown_columns(&self) -> impl Iterator<Item = String> {
+        self.extras()
+            .map(|(_, name)| format!("{}: the model has no parameter `{name}`", self.name))
+    }
+
+    /// The first of `names` that is an extra column, or else the only extra column.
+    pub fn extra(&self, names: &[&str]) -> Option<usize> {
+        let named = |name: &&str| {
+            self.extras()
+                .find(|(_, other)| other.eq_ignore_ascii_case(name))
+        };
+        let found = names
+            .iter()
+            .find_map(named)
+            .or_else(|| self.extras().exactly_one().ok());
+        found.map(|(at, _)| at)
+    }
+
+    /// Refuses a table that lacks a parameter.
+    pub fn require_inputs(&self) -> Result<()> {
+        let inputs = self.model.inputs().into_iter();
+        let lacking = inputs.filter(|&column| !self.columns.contains(&Some(column)));
+        let names = lacking
+            .map(|column| &self.model.parameters[column].name)
+            .collect_vec();
+        if names.is_empty() {
+            return Ok(());
+        }
+        bail!(
+            help = "add the column; `testcast matrix update` does that for an array",
+            "{} has no column for {}",
+            self.name,
+            names.iter().join(", ")
+        )
+    }
+
+    /// The record's text for each parameter that the table has.
+    pub fn cells<'r>(&self, record: &'r Record) -> impl Iterator<Item = (usize, &'r str)> {
+        let columns = self.columns.iter().enumerate();
+        columns.filter_map(|(at, &column)| Some((column?, record.cell(at))))
+    }
+
+    /// The values that a record gives, and complaints of those that the model lacks.
+    /// Blank cells and results are left out.
+    pub fn partial(&self, record: &Record) -> (Combination, Vec<String>) {
+        let given = self
+            .cells(record)
+            .filter(|&(c, text)| !text.is_empty() && !self.is_result(c));
+        given
+            .map(|(column, text)| self.value(column, text))
+            .partition_result()
+    }
+
+    /// A value for every parameter that the table has, but for results.
+    pub fn whole(&self, record: &Record) -> Result<Combination, String> {
+        let inputs = self
+            .cells(record)
+            .filter(|&(column, _)| !self.is_result(column));
+        inputs
+            .map(|(column, text)| self.value(column, text))
+            .collect()
+    }
+
+    /// Like [`Self::whole`], where a record that does not fit the model stops the work.
+    pub fn configuration(&self, record: &Record) -> Result<Combination> {
+        let help = "correct it, or use the model from which the row was made";
+        self.whole(record)
+            .map_err(|problem| self.error(record, problem, help))
+    }
+
+    pub fn value(&self, column: usize, text: &str) -> Result<Value, String> {
+        let name = &self.model.parameters[column].name;
+        match text {
+            "" => self
+                .model
+                .blank(column)
+                .ok_or_else(|| format!("{name} is blank")),
+            _ => quoted_or_not(text, |text| self.model.value(column, text))
+                .ok_or_else(|| format!("{name} has no value `{text}`")),
+        }
+    }
+
+    pub fn number(&self, record: &Record, at: usize) -> Result<f64> {
+        let text = record.cell(at).trim_matches('"');
+        // Spreadsheets separate with semicolons where the comma is the decimal mark.
+        let parsed = match self.delimiter {
+            b';' => number(&text.replace(',', ".")),
+            _ => number(text),
+        };
+        let problem = || format!("{} is `{text}`, which is not a number", self.header[at]);
+        parsed.ok_or_else(|| self.error(record, problem(), "write it like 1234.5, with no unit"))
+    }
+
+    /// A remark on a record, with its file and line.
+    pub fn about(&self, record: &Record, remark: impl Display) -> String {
+        format!("{}:{}: {remark}", self.name, record.line)
+    }
+
+    pub fn error(&self, record: &Record, problem: impl Display, help: &str) -> Report {
+        miette!(help = help.to_owned(), "{}", self.about(record, problem))
+    }
+
+    fn is_result(&self, column: usize) -> bool {
+        self.model.parameters[column].is_result()
+    }
+}
+
+/// The lines that are not blank. TSV has no quoting, since a value may well start with `"`.
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
+    let mut reader = csv::ReaderBuilder::new();
+    reader.delimiter(delimiter).quoting(delimiter != b'\t');
+    reader
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All);
+    // Nothing can fail: the text is in memory and valid, and any number of cells will do.
+    let records = reader.from_reader(text.as_bytes()).into_records().flatten();
+    records
+        .map(|record| Record {
+            line: record.position().map_or(0, |position| {
+                // The reader counts from before the blank lines that it skips.
+                let skipped = text
+                    .bytes()
+                    .skip(position.byte() as usize)
+                    .take_while(|&b| b == b'\n');
+                position.line() + skipped.count() as u64
+            }),
+            cells: record.iter().map(str::to_owned).collect(),
+        })
+        .filter(|record| record.cells.iter().any(|cell| !cell.is_empty()))
+}
+
+/// Spreadsheets put quotes round cells even in TSV.
+fn quoted_or_not<T>(text: &str, find: impl Fn(&str) -> Option<T>) -> Option<T> {
+    find(text).or_else(|| find(text.strip_prefix('"')?.strip_suffix('"')?))
+}
