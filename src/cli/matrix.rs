@@ -12,7 +12,7 @@ use itertools::Itertools;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use tempfile::NamedTempFile;
 
-use super::{Terminal, matrix_blame::Blame, matrix_tune::Tune, print};
+use super::{Global, Terminal, matrix_blame::Blame, matrix_tune::Tune, print};
 use crate::{
     matrix::{Array, Effort, Format, Model, Options, Source, Strength, Syntax},
     progress::Progress,
@@ -167,13 +167,13 @@ pub fn note(text: impl AsRef<str>) {
 }
 
 impl Matrix {
-    pub fn execute(self) -> Result<()> {
+    pub(super) fn execute(self, global: &Global) -> Result<()> {
         match (&self.action, &self.model) {
             (Some(Action::Check { files, strength }), _) => {
                 check(files, strength.unwrap_or_default())
             }
             (Some(Action::Update { files, search }), _) => update(files, search),
-            (Some(Action::Blame(blame)), _) => blame.execute(),
+            (Some(Action::Blame(blame)), _) => blame.execute(global),
             (Some(Action::Tune(tune)), _) => tune.execute(),
             (None, Some(model)) => self.generate(&self.syntax.read(model)?),
             (None, None) => unreachable!("clap requires a model or a subcommand"),

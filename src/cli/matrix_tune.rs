@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{
     matrix::{SyntaxArgs, note},
     matrix_blame::Report,
-    print,
+    print, print_json,
 };
 use crate::matrix::{Estimate, Format, Model, Source, Tuning};
 
@@ -67,7 +67,7 @@ impl Tune {
                     "best": best,
                     "next": tuning.next.iter().map(|values| model.named(values)).collect_vec(),
                 });
-                print(|out| writeln!(out, "{report:#}"))
+                print_json(&report)
             }
             Report::Seeds => {
                 let text = model.partial_sheet(&tuning.next).render(Format::Tsv)?;

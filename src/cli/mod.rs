@@ -12,7 +12,6 @@ mod record;
 
 mod status;
 
-
 mod matrix;
 mod matrix_blame;
 mod matrix_pict;
@@ -168,7 +167,7 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
 
         Command::Prior(prior) => prior.execute()?,
 
-        Command::Matrix(matrix) => matrix.execute()?,
+        Command::Matrix(matrix) => matrix.execute(&global)?,
 
         Command::Completions { shell } => print(|out| {
             let mut script = Vec::new();

@@ -14,6 +14,7 @@ use super::{
 };
 
 /// A configuration that was tested.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Trial {
     pub values: Combination,
     pub failed: bool,
@@ -27,6 +28,7 @@ pub struct Cause {
     pub candidates: Vec<Combination>,
 }
 
+#[derive(Default)]
 pub struct Blame {
     pub causes: Vec<Cause>,
     /// Failing rows of which every small combination also occurs in a row that passed.
@@ -58,6 +60,12 @@ impl Model {
                 failed,
             });
         }
+        ensure!(
+            !trials.is_empty(),
+            help = help,
+            "no row of {} has passed or failed",
+            source.name
+        );
         Ok(trials)
     }
 
@@ -75,14 +83,12 @@ impl Model {
     }
 
     /// Explains what it can by single values, the rest by pairs, and so on up to `max_size`.
-    /// Within a size, what explains most rows goes first.
+    /// Within a size, what explains most rows goes first. If no row passed, no value is to blame.
     pub fn blame(&self, trials: &[Trial], max_size: usize) -> Result<Blame> {
         let (failing, passing): (Vec<_>, Vec<_>) = trials.iter().partition(|trial| trial.failed);
-        ensure!(
-            !passing.is_empty(),
-            help = "blame compares failing rows with passing ones; if all fail, the cause is not the configuration",
-            "no row passed"
-        );
+        if passing.is_empty() {
+            return Ok(Blame::default());
+        }
         let mut unexplained = failing.iter().map(|trial| &trial.values).collect_vec();
         let mut causes = Vec::new();
         let inputs = self.inputs();

@@ -41,7 +41,7 @@ fn blame_names_a_value_and_a_pair_that_were_planted() {
     let repo = shop_with_outcomes("/o:4", |row| {
         row[1] == "safari" || row[0] == "windows" && row[2] == "mysql"
     });
-    let report = repo.json(&BLAME);
+    let report = &repo.json(&BLAME)["findings"][0];
     let causes = report["causes"]
         .as_array()
         .unwrap()
@@ -53,7 +53,7 @@ fn blame_names_a_value_and_a_pair_that_were_planted() {
     );
     assert!(
         repo.ok(&BLAME)
-            .contains("in none that passed:\n  os=windows, db=mysql\n")
+            .contains("in none that passed:\n    os=windows, db=mysql\n")
     );
 }
 
@@ -73,16 +73,61 @@ fn blame_lists_rivals_as_seed_rows() {
 fn blame_invents_no_cause_for_a_flaky_row_or_when_all_fail() {
     let repo = with_model("a: 1, 2\nb: 1, 2");
     repo.write("outcomes", "a,b,outcome\n1,1,pass\n1,1,fail\n2,2,pass\n");
-    assert_eq!(repo.json(&BLAME)["causes"], json!([]));
+    assert_eq!(repo.json(&BLAME)["findings"][0]["causes"], json!([]));
     assert_eq!(
-        repo.json(&BLAME)["unexplained"],
+        repo.json(&BLAME)["findings"][0]["unexplained"],
         json!([{"a": "1", "b": "1"}])
     );
     assert!(
         shop_with_outcomes("/o:2", |_| true)
-            .fails(&BLAME)
+            .ok(&BLAME)
             .contains("no row passed")
     );
+}
+
+#[test]
+fn blame_reads_recorded_runs_and_judges_each_test_where_it_ran() {
+    let repo = with_model("os: linux, windows\ndb: mysql, sqlite");
+    repo.commit(&[(".gitignore", "report.xml")]);
+    assert!(repo.fails(&BLAME[..3]).contains("--env"));
+    let case = |name, fails| {
+        format!(
+            "<testcase name='{name}'>{}</testcase>",
+            if fails { "<failure/>" } else { "" }
+        )
+    };
+    for (os, db) in ["linux", "windows"]
+        .into_iter()
+        .cartesian_product(["mysql", "sqlite"])
+    {
+        let left_out = (os, db) == ("windows", "sqlite");
+        let paths = if left_out {
+            String::new()
+        } else {
+            case("paths", os == "windows")
+        };
+        repo.write(
+            "report.xml",
+            format!("<testsuite>{}{paths}</testsuite>", case("broken", true)),
+        );
+        let (os, db) = (format!("os={os}"), format!("db={db}"));
+        repo.ok(&[
+            "record",
+            "--rev",
+            "HEAD",
+            "--env",
+            &os,
+            "--env",
+            &db,
+            "report.xml",
+        ]);
+    }
+    let text = repo.ok(&BLAME[..3]);
+    assert!(
+        text.contains("broken\nfailed in 4 of 4 rows\n  no row passed"),
+        "{text}"
+    );
+    assert!(text.contains("paths\nfailed in 1 of 3 rows\n  in 1 of them and in none that passed:\n    os=windows\n"), "{text}");
 }
 
 const SERVER: &str = "
