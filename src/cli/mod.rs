@@ -6,6 +6,8 @@ mod exchange;
 
 mod forget;
 
+mod impact;
+
 mod predict;
 
 mod record;
@@ -120,6 +122,10 @@ enum Command {
     /// Print the fewest configurations that cover every pair of values
     Matrix(Box<matrix::Matrix>),
 
+    /// Make and use a coverage map from functions to tests
+    #[command(subcommand)]
+    Impact(impact::Impact),
+
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 
@@ -168,6 +174,8 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
         Command::Prior(prior) => prior.execute()?,
 
         Command::Matrix(matrix) => matrix.execute(&global)?,
+
+        Command::Impact(impact) => impact.execute(&global)?,
 
         Command::Completions { shell } => print(|out| {
             let mut script = Vec::new();

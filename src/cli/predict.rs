@@ -26,9 +26,9 @@ use crate::{
 const TABLE_ROWS: usize = 20;
 const MARKDOWN_ROWS: usize = 50;
 
-/// Which change to predict for, and how much to select.
+/// Which change to look at.
 #[derive(Args)]
-pub struct PredictOptions {
+pub struct ChangeOptions {
     /// A commit, or a range such as main..topic [default: the working tree]
     #[arg(long, value_name = "REVISION")]
     rev: Option<String>,
@@ -38,6 +38,13 @@ pub struct PredictOptions {
     /// What to compare with [default: from the CI event or the default branch]
     #[arg(long, value_name = "REVISION")]
     base: Option<String>,
+}
+
+/// Which change to predict for, and how much to select.
+#[derive(Args)]
+pub struct PredictOptions {
+    #[command(flatten)]
+    change: ChangeOptions,
     /// The share of changed tests that the selection should hold [default: 0.95]
     #[arg(long, value_name = "SHARE")]
     confidence: Option<Confidence>,
@@ -81,7 +88,7 @@ pub struct Explain {
     format: Format,
 }
 
-impl PredictOptions {
+impl ChangeOptions {
     pub fn request(&self) -> Result<Request> {
         let revision = match (&self.rev, &self.diff) {
             (Some(name), _) => Revision::Commit(name.clone()),
@@ -93,11 +100,19 @@ impl PredictOptions {
             (None, None) => Revision::WorkingTree,
         };
         Ok(Request {
-            revision,
             base: self.base.clone(),
+            ..revision.into()
+        })
+    }
+}
+
+impl PredictOptions {
+    pub fn request(&self) -> Result<Request> {
+        Ok(Request {
             goal: (self.confidence.map(Goal::Confidence)).or(self.budget.map(Goal::Budget)),
             model: self.model,
             env: self.env.iter().cloned().collect(),
+            ..self.change.request()?
         })
     }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use miette::Result;
+use rayon::prelude::*;
 
 use super::{
     grammar::Grammar,
@@ -17,6 +18,7 @@ use super::{
 use crate::{
     change::{Diff, FileDiff, Kind, Repo},
     id::{CommitId, TestId},
+    runner::{folder_of, name_of},
 };
 
 /// What a change can affect, among the tests that the map knows.
@@ -84,8 +86,8 @@ struct Analysis<'a> {
     /// Where files that the diff leaves alone are read.
     commit: &'a CommitId,
     homes: BTreeMap<&'a str, Vec<&'a TestId>>,
-    /// The text of every file that the map names or the diff writes. Few changes need it.
-    texts: OnceCell<BTreeMap<&'a str, String>>,
+    /// The text of every file of code or tests. Few changes need it.
+    texts: OnceCell<Option<BTreeMap<String, String>>>,
     impact: Impact,
     has_code: bool,
 }
@@ -158,7 +160,7 @@ impl<'a> Analysis<'a> {
             };
             match (before.functions.get(name), after.functions.get(name)) {
                 (Some(old), Some(new)) if old.is_like(new) => {}
-                _ if !self.map.files.contains_key(path) => {
+                _ if !self.map.has_file(path) => {
                     self.unseen(path, format!("{path} changed, and the map lacks it"));
                 }
                 (Some(old), Some(new)) => self.edited(unit, old, new, after.grammar),
@@ -191,8 +193,7 @@ impl<'a> Analysis<'a> {
     /// New tests run because the map lacks them. Any other new file may be found by its name alone.
     fn new_file(&mut self, path: &str) {
         let why = format!("{path} is new, so the map lacks it");
-        let is_test =
-            paths::is_among_tests(paths::file_name(path)) && !path.ends_with("conftest.py");
+        let is_test = paths::is_among_tests(name_of(path)) && !path.ends_with("conftest.py");
         match Grammar::for_path(path).is_some() && is_test {
             true => self.within_tests(path, why),
             false => self.widen(why),
@@ -297,13 +298,13 @@ impl<'a> Analysis<'a> {
     fn within_tests(&mut self, path: &str, why: String) {
         self.has_code = true;
         self.neighbours(path, &why);
-        let name = paths::file_name(path);
+        let name = name_of(path);
         match Grammar::for_path(path) {
             Some(grammar) if grammar.shares_folder => {
                 let beside = self
                     .homes
                     .iter()
-                    .filter(|(home, _)| paths::folder(home) == paths::folder(path));
+                    .filter(|(home, _)| folder_of(home) == folder_of(path));
                 self.select(
                     Vec::from_iter(beside.flat_map(|(_, tests)| tests).copied()),
                     &why,
@@ -333,33 +334,30 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// Whether any file of code or tests has this word once the change is made.
+    /// Whether any file of code or tests has this word once the change is made, or may have it.
     fn mentioned(&self, word: &str, except: Option<&str>) -> bool {
-        let texts = self.texts.get_or_init(|| {
-            let known = self
-                .map
-                .files
-                .keys()
-                .map(String::as_str)
-                .chain(self.homes.keys().copied());
-            let read = |path| Some((path, self.repo.text_at(self.commit, path)?));
-            let mut texts =
-                BTreeMap::from_iter(BTreeSet::from_iter(known).into_iter().filter_map(read));
-            for file in self
-                .diff
-                .files
-                .iter()
-                .filter(|file| Grammar::for_path(&file.path).is_some())
-            {
-                texts.insert(
-                    &file.path,
-                    file.new.text(self.repo).unwrap_or_default().into_owned(),
-                );
-            }
-            texts
-        });
-        texts
-            .iter()
-            .any(|(path, text)| Some(*path) != except && has_word(text, word))
+        self.texts
+            .get_or_init(|| self.read_texts())
+            .as_ref()
+            .is_none_or(|texts| {
+                texts
+                    .iter()
+                    .any(|(path, text)| Some(path.as_str()) != except && has_word(text, word))
+            })
+    }
+
+    fn read_texts(&self) -> Option<BTreeMap<String, String>> {
+        let (repo, homes) = (self.repo, &self.homes);
+        let is_code = |path: &str| Grammar::for_path(path).is_some() || homes.contains_key(path);
+        let files = repo.touched(None, self.commit).ok()?.into_par_iter();
+        let mut texts: BTreeMap<_, _> = files
+            .filter(|file| is_code(&file.path))
+            .filter_map(|file| Some((file.path, repo.text(&file.new?)?)))
+            .collect();
+        for file in self.diff.files.iter().filter(|file| is_code(&file.path)) {
+            let text = file.new.text(repo).unwrap_or_default();
+            texts.insert(file.path.clone(), text.into_owned());
+        }
+        Some(texts)
     }
 }

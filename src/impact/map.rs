@@ -141,8 +141,12 @@ impl Map {
         self.tests.contains_key(test)
     }
 
-    /// Whether the file defines a measured test.
-    pub fn has_test_in(&self, path: &str) -> bool {
+    /// Whether the file was measured.
+    pub fn has_file(&self, path: &str) -> bool {
+        self.files.contains_key(path)
+    }
+
+    pub(super) fn has_test_in(&self, path: &str) -> bool {
         self.tests.values().flatten().any(|file| file == path)
     }
 

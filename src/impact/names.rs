@@ -29,7 +29,10 @@ impl<'a> Names<'a> {
         if let Some(known) = with_files(&name.into()).or_else(|| with_files(&test)) {
             return vec![known];
         }
-        let by_ending = file.is_none().then(|| self.ending_in(name)).flatten();
+        let by_ending = file
+            .is_none()
+            .then(|| self.ending_in(test.as_str()))
+            .flatten();
         match by_ending {
             Some(found) => found.iter().copied().filter_map(with_files).collect(),
             None => vec![(test, Vec::from_iter(file))],
@@ -52,7 +55,7 @@ impl<'a> Names<'a> {
                 }
             }
         }
-        self.by_ending.get(&flatten(name))
+        self.by_ending.get(&flatten(&name.replace(".py::", "::")))
     }
 }
 

@@ -3,16 +3,10 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::change::words;
-
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// The folder with its closing slash; empty at the top.
-pub(super) fn folder(path: &str) -> &str {
-    &path[..path.len() - file_name(path).len()]
-}
+use crate::{
+    change::words,
+    runner::{join, name_of},
+};
 
 pub(super) fn is_among_tests(path: &str) -> bool {
     let mut found = false;
@@ -27,7 +21,7 @@ pub(super) fn is_among_tests(path: &str) -> bool {
 
 /// Whether the file is only for people. Among tests, even Markdown may be an input.
 pub(super) fn is_prose(path: &str) -> bool {
-    let name = file_name(path);
+    let name = name_of(path);
     let extensions = [".md", ".rst", ".adoc"];
     let names = [
         "LICENSE",
@@ -59,7 +53,7 @@ impl Resolver {
         let mut by_name = FxHashMap::<_, Vec<_>>::default();
         for path in files {
             by_name
-                .entry(file_name(&path).to_owned())
+                .entry(name_of(&path).to_owned())
                 .or_default()
                 .push(path);
         }
@@ -78,7 +72,7 @@ impl Resolver {
     /// `None` for a file from elsewhere, and where two files fit equally well.
     pub fn resolve(&self, reported: &str, roots: &[String]) -> Option<&str> {
         let plain = tidy(reported);
-        let candidates = self.by_name.get(file_name(&plain))?;
+        let candidates = self.by_name.get(name_of(&plain))?;
         let exact = |path: &str| candidates.iter().find(|candidate| *candidate == path);
         let rooted = roots.iter().map(|root| tidy(&format!("{root}/{reported}")));
         let spellings = Vec::from_iter(rooted.chain([plain.clone()]));
@@ -99,7 +93,7 @@ impl Resolver {
     fn relative(&self, path: &str) -> Option<String> {
         self.prefixes
             .iter()
-            .find_map(|(prefix, folder)| Some(format!("{folder}{}", path.strip_prefix(prefix)?)))
+            .find_map(|(prefix, folder)| Some(join(folder, path.strip_prefix(prefix)?)))
     }
 }
 
@@ -148,7 +142,7 @@ mod tests {
         let files = "src/pkg/a.py api/pkg/a.py api/b.py b.py lib/string.h x/main/org/A.java \
             x/B.java y/B.java go/m.go go/demo/m.go";
         let prefixes =
-            [("/top", ""), ("example.com/demo", "go/")].map(|(a, b)| (a.into(), b.into()));
+            [("/top", ""), ("example.com/demo", "go")].map(|(a, b)| (a.into(), b.into()));
         let resolver = Resolver::new(files.split(' ').map(String::from), &prefixes, "api");
         for (reported, root, expected) in [
             ("/top/build/../b.py", None, Some("b.py")),

@@ -24,7 +24,7 @@ impl Map {
         let found = self
             .units()
             .filter(|(unit, _)| unit.file == file && is_wanted(unit.function));
-        self.files.contains_key(file).then(|| found.collect())
+        self.has_file(file).then(|| found.collect())
     }
 
     /// Tests that execute no function beyond those of one other test, each with that test.

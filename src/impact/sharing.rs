@@ -8,10 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     map::{Map, Unit},
     outline::{Function, bare_name, has_word},
-    paths,
     sources::{Executed, Sources},
 };
-use crate::id::TestId;
+use crate::{
+    id::TestId,
+    runner::{folder_of, inside, name_of},
+};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Audience {
@@ -60,8 +62,8 @@ impl<'a> Sharing<'a> {
             }
             if is_wide_fixture(unit.function, function) {
                 audiences.extend(homes.iter().cloned().map(Audience::UsersOf));
-                audiences.insert(match paths::file_name(unit.file) {
-                    "conftest.py" => Audience::TestsUnder(paths::folder(unit.file).to_owned()),
+                audiences.insert(match name_of(unit.file) {
+                    "conftest.py" => Audience::TestsUnder(folder_of(unit.file).to_owned()),
                     _ if function.is_method || homes.iter().any(|home| home == unit.file) => {
                         Audience::UsersOf(unit.file.to_owned())
                     }
@@ -110,7 +112,7 @@ fn members(audience: &Audience, map: &Map) -> Option<BTreeSet<TestId>> {
     };
     let tests = match audience {
         Audience::Everyone => return None,
-        Audience::TestsUnder(folder) => defined(&|file| file.starts_with(folder)),
+        Audience::TestsUnder(folder) => defined(&|file| inside(folder, file).is_some()),
         Audience::UsersOf(path) => {
             let mut tests = defined(&|file| file == path);
             tests.extend(map.users_of(path).cloned());

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     change::{Repo, Touched, words},
     id::{BlobId, CommitId, TestId},
+    runner::{folder_of, name_of},
 };
 
 /// The files that ran in one context, each with its functions that did.
@@ -54,10 +55,7 @@ impl<'a> Sources<'a> {
         );
 
         let mut prefixes = vec![(repo.top().to_string_lossy().into_owned(), String::new())];
-        for (path, (blob, _)) in files
-            .iter()
-            .filter(|(path, _)| paths::file_name(path) == "go.mod")
-        {
+        for (path, (blob, _)) in files.iter().filter(|(path, _)| name_of(path) == "go.mod") {
             let manifest = repo.text(blob).unwrap_or_default();
             let module = manifest.lines().find_map(|line| {
                 line.trim()
@@ -65,8 +63,7 @@ impl<'a> Sources<'a> {
                     .split_whitespace()
                     .next()
             });
-            prefixes
-                .extend(module.map(|name| (name.replace('"', ""), paths::folder(path).to_owned())));
+            prefixes.extend(module.map(|name| (name.replace('"', ""), folder_of(path).to_owned())));
         }
 
         Ok(Self {
@@ -89,7 +86,7 @@ impl<'a> Sources<'a> {
             .map(|(path, (blob, _))| (path.as_str(), blob))
     }
 
-    pub(super) fn has(&self, path: &str) -> bool {
+    pub fn has(&self, path: &str) -> bool {
         self.files.contains_key(path)
     }
 

@@ -6,6 +6,8 @@ mod explain;
 
 mod forget;
 
+mod impact;
+
 mod predict;
 
 mod record;
@@ -27,6 +29,8 @@ use miette::Result;
 
 pub use explain::{CounterInUse, Explanation, OwnModels};
 pub use forget::RunSummary;
+
+pub use impact::BuildRequest;
 pub use predict::{Model, Request};
 pub use record::{Recording, fold};
 pub use resultcloud::{Imported, locate};

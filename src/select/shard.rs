@@ -14,6 +14,11 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// I and N, as they were typed.
+    pub fn place(self) -> (usize, usize) {
+        (self.index + 1, self.count)
+    }
+
     /// Which items are this shard's. The costliest go first, each to the shard with the least so
     /// far, so every job that knows the same costs deals alike.
     pub fn deal(self, costs: &[f32]) -> Vec<bool> {

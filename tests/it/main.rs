@@ -15,6 +15,8 @@ mod matrix_analysis;
 mod matrix_arrays;
 mod matrix_pict;
 
+mod impact;
+
 mod store;
 
 mod bucket;

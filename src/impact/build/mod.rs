@@ -17,12 +17,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     map::{Map, Tests},
-    paths,
     sources::{Executed, Sources},
 };
 use crate::{
     id::TestId,
     progress::Progress,
+    runner::folder_of,
     store::{Place, Store},
 };
 use journal::Journal;
@@ -42,6 +42,8 @@ pub struct Build<'a> {
     pub jobs: NonZeroUsize,
     /// This machine's part, from 1, and the number of parts.
     pub shard: Option<(usize, usize)>,
+    /// Whether to measure again what shards of an earlier build have.
+    pub is_afresh: bool,
     pub progress: &'a dyn Progress,
 }
 
@@ -65,7 +67,7 @@ impl Build<'_> {
     pub fn run(
         &self,
         old: Option<Map>,
-        keep: &dyn Fn(&str) -> bool,
+        keep: &dyn Fn(&Map, &str) -> bool,
         save: impl FnOnce(&Map) -> Result<()>,
     ) -> Result<Built> {
         self.check()?;
@@ -82,7 +84,7 @@ impl Build<'_> {
         if let Some(count) = self
             .store
             .load(SHARD_COUNT, Place::Shared)
-            .filter(|_| self.shard.is_none())
+            .filter(|_| self.shard.is_none() && !self.is_afresh)
         {
             self.gather(count, key, &mut map);
         }
@@ -143,7 +145,7 @@ impl Build<'_> {
             .map(|(path, _)| path)
             .filter(|path| path.ends_with(".go"));
         ensure!(
-            !self.recipe.is_blind_to_other_packages() || go_files.map(paths::folder).all_equal(),
+            !self.recipe.is_blind_to_other_packages() || go_files.map(folder_of).all_equal(),
             help = "add -coverpkg=./...",
             "this command would not see a test execute code of another package"
         );
@@ -151,12 +153,13 @@ impl Build<'_> {
     }
 
     /// The entries that no change since they were measured can have affected.
-    fn still_valid(&self, old: Option<Map>, keep: &dyn Fn(&str) -> bool) -> Result<Map> {
+    fn still_valid(&self, old: Option<Map>, keep: &dyn Fn(&Map, &str) -> bool) -> Result<Map> {
         let mut map = self.sources.empty_map();
         let Some(mut old) = old else {
             return Ok(map);
         };
-        let outdated = old.outdated(self.sources.repo, &self.sources.commit, keep)?;
+        let keep = |path: &str| keep(&old, path);
+        let outdated = old.outdated(self.sources.repo, &self.sources.commit, &keep)?;
         if let Some(why) = outdated.everything {
             self.progress
                 .note(&format!("measuring every test again: {why}"));
@@ -247,9 +250,9 @@ impl State {
         match entry {
             Ok(mut entry) => {
                 // Each report lists all measured files, and the journal needs them once.
-                entry.files.retain(|path, functions| {
-                    !functions.is_empty() || !self.map.files.contains_key(path)
-                });
+                entry
+                    .files
+                    .retain(|path, functions| !functions.is_empty() || !self.map.has_file(path));
                 self.journal
                     .append(&entry)
                     .into_diagnostic()

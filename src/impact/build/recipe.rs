@@ -14,7 +14,8 @@ use regex::{Captures, Regex};
 
 use crate::{
     id::TestId,
-    impact::{paths, report::Report},
+    impact::report::Report,
+    runner::{folder_of, inside},
 };
 
 static PLACEHOLDER: LazyLock<Regex> =
@@ -83,9 +84,7 @@ impl Recipe {
         let output = output
             .into_diagnostic()
             .wrap_err("can't make a scratch folder")?;
-        let file = file
-            .strip_prefix(&format!("{}/", self.root))
-            .unwrap_or(file);
+        let file = inside(&self.root, file).unwrap_or(file);
         let values = [
             ("test", test.to_string()),
             (
@@ -97,7 +96,7 @@ impl Recipe {
                     .to_owned(),
             ),
             ("file", file.to_owned()),
-            ("dir", format!("./{}", paths::folder(file))),
+            ("dir", format!("./{}", folder_of(file))),
             ("out", out.display().to_string()),
             ("tmp", tmp.display().to_string()),
         ];
