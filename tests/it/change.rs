@@ -336,6 +336,22 @@ fn a_dropped_in_plugin_adds_a_language() {
 }
 
 #[test]
+fn the_documented_plugin_agrees_with_its_examples() {
+    let page = include_str!("../../docs/language-plugins.md");
+    let plugin = page
+        .split("```")
+        .find_map(|block| block.strip_prefix("toml"));
+    let scratch = support::Repo::new();
+    scratch.write("lang-plugins/zig.toml", plugin.unwrap());
+    assert!(
+        Plugins::load(scratch.path())
+            .unwrap()
+            .for_path("a.zig")
+            .may_hold_tests("a.zig")
+    );
+}
+
+#[test]
 fn a_bad_plugin_is_reported_by_file_and_key() {
     let scratch = support::Repo::new();
     for (text, key) in [

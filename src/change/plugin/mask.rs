@@ -11,6 +11,8 @@ use super::{
 
 /// A one-line string that is not closed within this many bytes is taken for a stray quote.
 const MAX_STRING_LINE: usize = 10_000;
+/// The same for a here-document.
+const MAX_HEREDOC: usize = 100_000;
 
 /// A text beside a copy in which comments and the insides of strings are spaces.
 ///
@@ -255,15 +257,14 @@ fn heredoc(rest: &[u8]) -> Option<Range<usize>> {
     if name.is_empty() || after.first().is_some_and(u8::is_ascii_alphanumeric) {
         return None;
     }
+    let rest = &rest[..rest.len().min(MAX_HEREDOC)];
     let start = memchr(b'\n', rest)?;
-    let closing = memmem::find_iter(&rest[start..], name)
-        .map(|at| start + at)
-        .find(|&at| {
-            let mut before = rest[..at].iter().rev();
-            before.find(|byte| !b" \t".contains(byte)) == Some(&b'\n')
-                && !rest
-                    .get(at + name.len())
-                    .is_some_and(|b| is_name(b) || b.is_ascii_alphanumeric())
-        });
-    closing.map(|at| start..at + name.len())
+    let body = &rest[start..];
+    let is_closing = |&at: &usize| {
+        let mut before = body[..at].iter().rev();
+        before.find(|byte| !b" \t".contains(byte)) == Some(&b'\n')
+            && (body.get(at + name.len())).is_none_or(|byte| b"\r\n;,)".contains(byte))
+    };
+    let closing = memmem::find_iter(body, name).find(is_closing)?;
+    Some(start..start + closing + name.len())
 }

@@ -8,6 +8,8 @@ use super::{Code, Definition, grammar::TestRule, spec::Blocks};
 
 /// Scopes that nest deeper are read as functions are: whole.
 const MAX_DEPTH: usize = 32;
+/// Each of these costs a pass over the rest of the text, and so many mean that it is no code.
+const MAX_UNCLOSED: usize = 200;
 /// How much of a definition its pattern sees.
 const MAX_HEADER_BYTES: usize = 2000;
 
@@ -18,6 +20,8 @@ struct Found {
     header: Range<usize>,
     /// The index of the scope around it.
     parent: Option<usize>,
+    /// Whether all of its brackets are closed.
+    is_closed: bool,
 }
 
 impl Code<'_> {
@@ -62,7 +66,7 @@ impl Code<'_> {
             return all;
         }
         let mut open: Vec<usize> = Vec::new();
-        let mut at = 0;
+        let (mut at, mut unclosed) = (0, 0);
         for place in places {
             if at < place.start {
                 at = self.top_level_start(at..place.start);
@@ -82,7 +86,11 @@ impl Code<'_> {
                     open.push(all.len());
                     at = self.next_statement(found.header.end - 1);
                 }
+                unclosed += usize::from(!found.is_closed);
                 all.push(found);
+                if unclosed > MAX_UNCLOSED {
+                    return all;
+                }
             }
         }
         all
@@ -155,7 +163,10 @@ impl Code<'_> {
     /// The definition whose attributes start at `start`, and whose header starts at `head`.
     fn definition_at(&self, start: usize, head: usize) -> Option<Found> {
         let (mut names, is_scope, header_end) = self.header(head)?;
-        let end = self.end_of(head).max(header_end);
+        let closed = self.end_of(head..header_end);
+        let end = closed
+            .unwrap_or_else(|| self.end_by_layout(head))
+            .max(header_end);
         let definition = Definition {
             name: names.pop()?,
             scopes: names,
@@ -166,33 +177,38 @@ impl Code<'_> {
             definition,
             header: start..header_end,
             parent: None,
+            is_closed: closed.is_some(),
         })
     }
 
-    fn end_of(&self, head: usize) -> usize {
+    /// Where the definition with this header ends, unless it leaves a bracket open.
+    fn end_of(&self, header: Range<usize>) -> Option<usize> {
         let has_braces = self.syntax.blocks == Blocks::Braces;
-        let indent = self.indent_at(head);
+        let indent = self.indent_at(header.start);
         let mut depth = 0;
-        let mut at = head;
+        let mut at = header.start;
         while let Some(&byte) = self.masked.get(at) {
             depth += bracket(byte);
             if depth <= 0 {
                 match byte {
-                    _ if depth < 0 && has_braces => return at,
+                    _ if depth < 0 && has_braces => return Some(at),
                     _ if depth < 0 => depth = 0,
-                    b'}' | b';' if has_braces && !self.goes_on(at) => return at + 1,
-                    b'\n' => match self.next_token(at) {
+                    b'}' | b';' if has_braces && !self.goes_on(at) => return Some(at + 1),
+                    b'\n' if at >= header.end => match self.next_token(at) {
                         Some(next) if self.continues(next, indent) => at = next - 1,
-                        _ => return self.masked[..at].trim_ascii_end().len(),
+                        _ => return Some(self.masked[..at].trim_ascii_end().len()),
                     },
                     _ => {}
                 }
             }
             at += 1;
         }
-        // Preprocessor branches can leave a bracket open. Then the layout is the best guide.
-        let closers = memchr::memmem::find_iter(&self.masked[head..], b"\n}");
-        let closer = closers.take(1).find(|_| depth > 0 && has_braces);
+        (depth <= 0 || !has_braces).then_some(self.len())
+    }
+
+    /// Preprocessor branches can leave a bracket open. Then the layout is the best guide.
+    fn end_by_layout(&self, head: usize) -> usize {
+        let closer = memchr::memmem::find(&self.masked[head..], b"\n}");
         closer.map_or(self.len(), |closer| head + closer + 2)
     }
 
