@@ -4,6 +4,7 @@
 
 mod exchange;
 
+mod backfill;
 mod forget;
 
 mod impact;
@@ -11,6 +12,8 @@ mod impact;
 mod predict;
 
 mod record;
+
+mod run;
 
 mod status;
 
@@ -86,6 +89,9 @@ enum Command {
     /// Rank the tests for a change, and select those to run
     Predict(predict::Predict),
 
+    /// Predict, run the selected tests with your own command, and record the outcomes
+    Run(run::Run),
+
     /// Show why a test is ranked where it is, with its own models' votes
     Explain(predict::Explain),
 
@@ -94,6 +100,9 @@ enum Command {
 
     /// Store the results in test reports
     Record(record::Record),
+
+    /// Make history by running the tests at past commits, in a scratch checkout
+    Backfill(backfill::Backfill),
 
     /// Fit the models on the project's history
     Train,
@@ -150,6 +159,10 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
     let definition = <Cli as clap::CommandFactory>::command;
     match command {
         Command::Predict(predict) => predict.execute(&global)?,
+
+        Command::Run(run) => return run.execute(&global),
+
+        Command::Backfill(backfill) => return backfill.execute(&global),
 
         Command::Explain(explain) => explain.execute(&global)?,
 

@@ -4,15 +4,19 @@ mod exchange;
 
 mod explain;
 
+mod backfill;
 mod forget;
 
 mod impact;
+mod invoke;
 
 mod predict;
 
 mod record;
 
 mod resultcloud;
+
+mod run;
 
 mod status;
 
@@ -27,13 +31,16 @@ use std::{
 
 use miette::Result;
 
+pub use backfill::{Backfilled, Backfilling};
 pub use explain::{CounterInUse, Explanation, OwnModels};
 pub use forget::RunSummary;
 
 pub use impact::BuildRequest;
+pub use invoke::TestCommand;
 pub use predict::{Model, Request};
 pub use record::{Recording, fold};
 pub use resultcloud::{Imported, locate};
+pub use run::{Finished, Order, in_a_line};
 pub use status::{FlakyTest, Status};
 pub use sync::History;
 

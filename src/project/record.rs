@@ -79,16 +79,20 @@ impl Project {
     ) -> Result<Run> {
         let finder = self.finder_at(target.commit.as_ref())?;
         let results = fold(cases, |case| finder.identify(case));
-        let (change, edited) = self.summarise(target, &finder);
-        let run = Run {
+        Ok(self.run_of_change(target, &finder).with_results(results))
+    }
+
+    /// A full run of `target` that has no results yet.
+    pub(super) fn run_of_change(&self, target: &Target, finder: &Finder) -> Run {
+        let (change, edited) = self.summarise(target, finder);
+        Run {
             commit: target.commit.clone(),
             base: target.base.clone(),
             topic: target.topic.clone(),
             change,
             edited,
             ..Run::default()
-        };
-        Ok(run.with_results(results))
+        }
     }
 
     /// The runs of a report: one, or one for each commit that it names. Nothing is written.

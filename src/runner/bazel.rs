@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{
-    Job, Layout, Ran, Reported, Runner, Source, Tree, folder_of,
+    Command, Job, Layout, Ran, Reported, Runner, Source, Tree, folder_of,
     job::{ARGUMENT_BYTES, Row, Status, that_fit},
     name_of, words,
 };
@@ -60,10 +60,15 @@ impl Runner for Bazel {
         ]
     }
 
+    /// Bazel takes patterns from a file or from its arguments, and not from both.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        command.first_of(&["--target_pattern_file"])
+    }
+
     fn run(&self, job: &Job) -> Result<Ran> {
         const EVENTS: &str = "--build_event_json_file";
         let mut command = job.command.clone();
-        if !job.skip.is_empty() && !command.has(&["--target_pattern_file"]) {
+        if job.is_narrowed() {
             // A target that is left out is not built either, so all are built first.
             let mut build = command.clone();
             build.head.pop();
@@ -73,6 +78,7 @@ impl Runner for Bazel {
                 return Ok(exit.into());
             }
             let labels = job
+                .scope
                 .skip
                 .iter()
                 .filter(|label| label.as_str().starts_with("//"));

@@ -128,6 +128,11 @@ impl Command {
         args.any(|arg| options.contains(&arg.as_str()) || attached(arg, options).is_some())
     }
 
+    /// The first of these options that the command has.
+    pub(super) fn first_of(&self, options: &[&'static str]) -> Option<&'static str> {
+        options.iter().copied().find(|option| self.has(&[option]))
+    }
+
     /// The last value given to one of these options.
     pub(super) fn value(&self, options: &[&str]) -> Option<&str> {
         let mut args = self.implied.iter().chain(&self.args).map(String::as_str);

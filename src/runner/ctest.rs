@@ -5,7 +5,9 @@ use std::{ops::Range, sync::LazyLock};
 use miette::Result;
 use regex::Regex;
 
-use super::{Job, Layout, Ran, Reported, Runner, Source, Tree, fresh, lines, name_of, words};
+use super::{
+    Command, Job, Layout, Ran, Reported, Runner, Source, Tree, fresh, lines, name_of, words,
+};
 use crate::id::TestId;
 
 /// `add_test` with a name that holds no variable.
@@ -69,16 +71,19 @@ impl Runner for Ctest {
         ]
     }
 
+    /// `-I` counts the tests that are left, and a second file would displace the user's own.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        command.first_of(&["-I", "--tests-information", "--exclude-from-file"])
+    }
+
     fn run(&self, job: &Job) -> Result<Ran> {
         let mut command = job.command.clone();
-        let mut expected = Some(Vec::new());
-        // `-I` counts the tests that are left, and a second file would displace the user's own.
-        if !job.skip.is_empty()
-            && !command.has(&["-I", "--tests-information", "--exclude-from-file"])
-        {
+        let mut expected = None;
+
+        if job.is_narrowed() {
             command = command.with([
                 "--exclude-from-file",
-                &job.write("skip.txt", lines(job.skip))?,
+                &job.write("skip.txt", lines(&job.scope.skip))?,
             ]);
             let mut listing = String::new();
             let lister = command

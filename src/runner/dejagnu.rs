@@ -6,7 +6,9 @@ use itertools::Itertools;
 use miette::Result;
 use walkdir::WalkDir;
 
-use super::{Job, Layout, Ran, Reported, Runner, Tree, fresh, job::that_fit, name_of, words};
+use super::{
+    Command, Job, Layout, Ran, Reported, Runner, Tree, fresh, job::that_fit, name_of, words,
+};
 use crate::id::TestId;
 
 pub struct DejaGnu;
@@ -42,19 +44,20 @@ impl Runner for DejaGnu {
         &["--ignore", "--directory"]
     }
 
+    /// Nothing tells which scripts such a command would run, so none could be accounted for.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        let chooses = |arg: &String| arg.contains(".exp") || arg.contains("--directory");
+        command
+            .args
+            .iter()
+            .any(chooses)
+            .then_some("a choice of scripts")
+    }
+
     fn run(&self, job: &Job) -> Result<Ran> {
         let mut command = job.command.clone();
         let flags = command.value(&["RUNTESTFLAGS"]).map(str::to_owned);
-        // A command that names its scripts has chosen already, maybe even among their cases.
-        let has_chosen = command
-            .args
-            .iter()
-            .any(|arg| arg.contains(".exp") || arg.contains("--directory"));
-        let ignored = if has_chosen {
-            String::new()
-        } else {
-            ignored(job)
-        };
+        let ignored = ignored(job);
         command = match flags {
             _ if ignored.is_empty() => command,
             Some(own) => command.with([format!("RUNTESTFLAGS={own} --ignore '{ignored}'")]),
@@ -66,11 +69,7 @@ impl Runner for DejaGnu {
         let is_report = |path: &str| path.ends_with(".sum") && name_of(path) != "go.sum";
         let ran = fresh::reports(&folder, is_report, || job.run(&command))?;
         let partial = job.command.args.iter().any(|arg| arg.contains(".exp="));
-        Ok(Ran {
-            partial,
-            expected: ignored.is_empty().then(Vec::new),
-            ..ran
-        })
+        Ok(Ran { partial, ..ran })
     }
 
     fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
@@ -80,7 +79,7 @@ impl Runner for DejaGnu {
 
 /// `--ignore` takes bare names, so it gets only those whose every script is skipped.
 fn ignored(job: &Job) -> String {
-    if job.skip.is_empty() {
+    if !job.is_narrowed() {
         return String::new();
     }
     let entries = WalkDir::new(job.root)
@@ -88,7 +87,8 @@ fn ignored(job: &Job) -> String {
         .filter_entry(|entry| entry.file_name() != ".git");
     let scripts =
         entries.filter_map(|entry| script_id(&entry.ok()?.path().to_str()?.replace('\\', "/")));
-    let (skipped, kept): (Vec<_>, Vec<_>) = scripts.partition(|script| job.skip.contains(script));
+    let (skipped, kept): (Vec<_>, Vec<_>) =
+        scripts.partition(|script| job.scope.skip.contains(script));
     let kept = BTreeSet::from_iter(kept.iter().map(|script| name_of(script.as_str())));
     let is_plain = |name: &str| {
         name.chars()

@@ -55,21 +55,25 @@ impl Runner for Dotnet {
         // The newer Microsoft.Testing.Platform refuses VSTest's options.
         let global = std::fs::read(job.root.join("global.json")).unwrap_or_default();
         if memchr::memmem::find(&global, b"Microsoft.Testing.Platform").is_some() {
-            return job.run_unchanged().map(Ran::from);
+            return job.run_unreported();
         }
         let mut command = job.command.clone();
         if !command.args.iter().any(|arg| arg.contains("trx")) {
             command = command.with(["--logger", "trx"]);
         }
-        if !job.skip.is_empty() {
+        if job.is_narrowed() {
             // Matching ignores case, so a name that differs only in that from a kept one stays.
             let kept = std::collections::HashSet::<_>::from_iter(
-                job.keep.iter().map(|test| test.as_str().to_lowercase()),
+                job.scope
+                    .keep
+                    .iter()
+                    .map(|test| test.as_str().to_lowercase()),
             );
             let is_plain = |test: &str| {
                 !test.contains(['"', ',', ';', '\n']) && !kept.contains(&test.to_lowercase())
             };
             let skipped = job
+                .scope
                 .skip
                 .iter()
                 .map(TestId::as_str)

@@ -38,6 +38,7 @@ const SWITCHES: &[&str] = &[
     "x",
 ];
 const RUN: &[&str] = &["-run", "--run", "-test.run"];
+const SKIP: &[&str] = &["-skip", "--skip", "-test.skip"];
 
 /// How many bytes of names go into one `-run`, which is a single argument.
 const PATTERN_BYTES: usize = 20_000;
@@ -80,20 +81,23 @@ impl Runner for Go {
         &["-run", "--run", "-skip", "--skip"]
     }
 
+    /// With these, a list of top-level tests does not say what the command would run.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        command
+            .first_of(&["-bench", "-fuzz", "-args"])
+            .or(filters_subtests(command).then_some("a filter of subtests"))
+    }
+
     /// Lists the tests, which builds and vets every package, then names those to keep.
     fn run(&self, job: &Job) -> Result<Ran> {
         let pattern = job.command.value(RUN).unwrap_or(".");
-        let partial = pattern.contains('/')
-            || job
-                .command
-                .value(&["-skip"])
-                .is_some_and(|skip| skip.contains('/'));
+        let partial = filters_subtests(job.command);
         let mut ran = Ran {
             partial,
             ..Ran::default()
         };
         let mut commands = vec![job.command.clone()];
-        if !job.skip.is_empty() && !partial && !job.command.has(&["-bench", "-fuzz", "-args"]) {
+        if job.is_narrowed() {
             let (exit, mut packages) = listed(job, pattern)?;
             if !exit.is_success() {
                 return Ok(exit.into());
@@ -139,6 +143,14 @@ impl Runner for Go {
     }
 }
 
+fn filters_subtests(command: &Command) -> bool {
+    let patterns = [command.value(RUN), command.value(SKIP)];
+    patterns
+        .into_iter()
+        .flatten()
+        .any(|pattern| pattern.contains('/'))
+}
+
 fn test_id(package: &str, name: &str) -> TestId {
     format!("{package}::{name}").trim_end_matches(':').into()
 }
@@ -162,7 +174,7 @@ fn listed(job: &Job, pattern: &str) -> Result<(Exit, BTreeMap<String, BTreeSet<S
     let (exit, events) = job.ask(&leading(job.command, ["-json", "-list", pattern]))?;
     let skip = job
         .command
-        .value(&["-skip", "--skip"])
+        .value(SKIP)
         .and_then(|skip| regex::Regex::new(skip).ok());
     let mut packages: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for event in &events {
@@ -197,7 +209,7 @@ fn narrowed(job: &Job, packages: &mut BTreeMap<String, BTreeSet<String>>) -> Vec
     let mut batches: Vec<Batch> = Vec::new();
     for (package, names) in packages {
         let all = names.clone();
-        names.retain(|name| !job.skip.contains(&test_id(package, name)));
+        names.retain(|name| !job.scope.skip.contains(&test_id(package, name)));
         let longest = names.iter().map(String::len).max().unwrap_or(1);
         for chunk in Vec::from_iter(names.iter().cloned()).chunks((PATTERN_BYTES / longest).max(1))
         {

@@ -15,6 +15,19 @@ use crate::id::TestId;
 /// How many bytes of arguments to add at most, well inside what the system allows.
 pub(super) const ARGUMENT_BYTES: usize = if cfg!(windows) { 24_000 } else { 400_000 };
 
+/// Which tests to run.
+#[derive(Default)]
+pub struct Scope {
+    /// The tests to leave out. With none, the command gets nothing but the request for a report.
+    pub skip: BTreeSet<TestId>,
+    /// The other tests that are known.
+    pub keep: BTreeSet<TestId>,
+    /// Files that the change edits, from the root.
+    pub edited: Vec<String>,
+    /// Test files that need not even load, from the root.
+    pub unneeded: Vec<String>,
+}
+
 pub struct Job<'a> {
     pub command: &'a Command,
     /// Where the command starts.
@@ -23,14 +36,7 @@ pub struct Job<'a> {
     pub root: &'a Path,
     /// An empty folder, which lasts until the reports have been read.
     pub scratch: &'a Path,
-    /// The tests to leave out. With none, the command gets nothing but the request for a report.
-    pub skip: &'a BTreeSet<TestId>,
-    /// The other tests that are known.
-    pub keep: &'a BTreeSet<TestId>,
-    /// Files that the change edits, from the root.
-    pub edited: &'a [String],
-    /// Test files that need not even load, from the root.
-    pub unneeded: &'a [String],
+    pub scope: &'a Scope,
     pub launcher: &'a Launcher,
 }
 
@@ -72,9 +78,17 @@ pub(super) enum Status {
 }
 
 impl Job<'_> {
-    /// Runs the user's command as it stands.
-    pub fn run_unchanged(&self) -> Result<Exit> {
-        self.run(self.command)
+    pub fn is_narrowed(&self) -> bool {
+        !self.scope.skip.is_empty()
+    }
+
+    /// For where the runner can't be asked for a report. A full run goes ahead without one, and
+    /// a narrowed run accounts for nothing, which calls for a full one.
+    pub fn run_unreported(&self) -> Result<Ran> {
+        match self.is_narrowed() {
+            true => Ok(Ran::default()),
+            false => self.run(self.command).map(Ran::from),
+        }
     }
 
     pub(super) fn run(&self, command: &Command) -> Result<Exit> {
@@ -131,9 +145,9 @@ impl Job<'_> {
     pub(super) fn install(&self, name: &str, script: &str) -> Result<String> {
         let job = serde_json::json!({
             "root": self.root.to_string_lossy(),
-            "skip": self.skip,
-            "edited": self.edited,
-            "unneeded": self.unneeded,
+            "skip": self.scope.skip,
+            "edited": self.scope.edited,
+            "unneeded": self.scope.unneeded,
         });
         self.write("job.json", job.to_string())?;
         self.write(name, script)

@@ -27,11 +27,12 @@ use itertools::Itertools;
 use miette::{Result, miette};
 
 pub use command::Command;
-pub use job::{Job, Ran};
+pub use job::{Job, Ran, Scope};
 pub use layout::{
     Definition, Layout, Paths, Reported, Source, Tree, folder_of, inside, join, name_of,
 };
 pub use process::{Exit, Launcher};
+pub use pytest::CHECKOUT_VARIABLE;
 
 use crate::id::TestId;
 
@@ -76,6 +77,11 @@ pub trait Runner: Send + Sync {
 
     /// The options with which a user runs only some tests.
     fn filters(&self) -> &'static [&'static str];
+
+    /// What in the command, if anything, keeps tests from being left out.
+    fn obstacle(&self, _command: &Command) -> Option<&'static str> {
+        None
+    }
 
     /// Runs the command less the tests to skip, and asks for a report.
     fn run(&self, job: &Job) -> Result<Ran>;

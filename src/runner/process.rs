@@ -39,8 +39,10 @@ static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(|| {
 pub struct Exit {
     /// As a shell gives it: 128 more than a signal's number.
     pub code: i32,
-    /// A signal reached testcast or ended the command.
+    /// testcast got a signal to stop.
     pub interrupted: bool,
+    /// A signal ended the command, which may have crashed.
+    pub killed: bool,
     pub timed_out: bool,
 }
 
@@ -51,7 +53,7 @@ impl Exit {
 
     /// Whether the command did not get to end by itself.
     pub fn is_cut_short(self) -> bool {
-        self.interrupted || self.timed_out
+        self.interrupted || self.killed || self.timed_out
     }
 
     /// The end of two commands in a row. An earlier failure stands.
@@ -65,6 +67,7 @@ impl Exit {
     }
 
     fn of(status: ExitStatus, received: Option<i32>, timed_out: bool) -> Self {
+        let interrupted = received.is_some();
         #[cfg(unix)]
         let received = std::os::unix::process::ExitStatusExt::signal(&status).or(received);
         let code = match (status.code(), received) {
@@ -72,9 +75,9 @@ impl Exit {
             (None | Some(0), Some(signal)) => 128 + signal,
             (code, _) => code.unwrap_or(1),
         };
-        let interrupted = received.is_some() && !timed_out;
         Self {
             code,
+            killed: status.code().is_none(),
             interrupted,
             timed_out,
         }
@@ -84,14 +87,14 @@ impl Exit {
 /// Starts commands. By default they share the user's terminal and take as long as they like.
 #[derive(Default)]
 pub struct Launcher {
-    unattended: Option<(File, Instant)>,
+    unattended: Option<(File, Duration)>,
     env: Vec<(String, std::ffi::OsString)>,
 }
 
 impl Launcher {
-    /// Commands write to `log`, and are killed with all their children at the deadline.
-    pub fn unattended(log: File, deadline: Instant) -> Self {
-        let unattended = Some((log, deadline));
+    /// Commands write to `log`, and are killed with all their children once they have taken `limit`.
+    pub fn unattended(log: File, limit: Duration) -> Self {
+        let unattended = Some((log, limit));
         Self {
             unattended,
             env: Vec::new(),
@@ -185,7 +188,7 @@ impl Launcher {
     }
 
     fn wait(&self, mut child: Child, mut pause: impl FnMut()) -> Result<Exit> {
-        let (mut received, mut timed_out) = (None, false);
+        let (started, mut received, mut timed_out) = (Instant::now(), None, false);
         loop {
             let status = child.try_wait().into_diagnostic();
             let status = status.wrap_err("can't wait for the tests")?;
@@ -195,7 +198,7 @@ impl Launcher {
                 return Ok(Exit::of(status, received, timed_out));
             }
             match (&self.unattended, signal) {
-                (Some((_, deadline)), _) if signal.is_some() || Instant::now() > *deadline => {
+                (Some((_, limit)), _) if signal.is_some() || started.elapsed() > *limit => {
                     timed_out = received.is_none();
                     kill_group(&mut child);
                 }

@@ -34,3 +34,7 @@ mod patch;
 mod runners;
 
 mod runs;
+
+mod backfill;
+
+mod run;

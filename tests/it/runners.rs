@@ -7,7 +7,7 @@ use std::{
     path::Path,
     process,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use tempfile::TempDir;
@@ -17,7 +17,7 @@ use testcast::{
     history::{Finder, Role},
     id::TestId,
     results::{self, Outcome},
-    runner::{self, Job, Launcher},
+    runner::{self, Job, Launcher, Scope},
 };
 
 use crate::support::{Repo, has_program};
@@ -71,8 +71,8 @@ impl Project {
     fn run(&self, line: &str, skip: &BTreeSet<TestId>) -> Ran {
         let (folder, scratch) = (self.repo.path(), TempDir::new().unwrap());
         let log = scratch.path().join("log");
-        let deadline = Instant::now() + Duration::from_secs(600);
-        let launcher = Launcher::unattended(File::create(&log).unwrap(), deadline)
+        let limit = Duration::from_secs(600);
+        let launcher = Launcher::unattended(File::create(&log).unwrap(), limit)
             .with_env("CARGO_TARGET_DIR", folder.join("target").into())
             .with_env("NEXTEST_PROFILE", "default".into());
         let (runner, command) = runner::recognise(&shlex::split(line).unwrap(), folder).unwrap();
@@ -81,10 +81,11 @@ impl Project {
             folder,
             root: folder,
             scratch: scratch.path(),
-            skip,
-            keep: &(&self.found - skip),
-            edited: &[],
-            unneeded: &[],
+            scope: &Scope {
+                skip: skip.clone(),
+                keep: &self.found - skip,
+                ..Scope::default()
+            },
             launcher: &launcher,
         };
         let mut ran = runner.run(&job).unwrap();

@@ -5,7 +5,7 @@ use miette::Result;
 use super::{NAME_FILTERS, PINS, TestFiles};
 use crate::{
     id::TestId,
-    runner::{Job, Layout, Ran, Runner, Tree, words},
+    runner::{Command, Job, Layout, Ran, Runner, Tree, fresh, words},
 };
 
 pub struct Jest;
@@ -50,6 +50,11 @@ impl Runner for Jest {
         ]
     }
 
+    /// Shards are dealt after filtering, so jobs that select differently would lose tests.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        command.first_of(&["--shard", "--filter"])
+    }
+
     fn run(&self, job: &Job) -> Result<Ran> {
         let own_report = job
             .command
@@ -60,12 +65,12 @@ impl Runner for Jest {
         if !command.has(&["--outputFile"]) {
             command = command.with([format!("--outputFile={}", report.display())]);
         }
-        // Shards are dealt after filtering, so jobs that select differently would lose tests.
-        if !job.skip.is_empty() && !command.has(&["--filter", "--shard"]) {
+
+        if job.is_narrowed() {
             let filter = job.install("narrow.cjs", include_str!("narrow.cjs"))?;
             command = command.with([format!("--filter={filter}")]);
         }
-        let ran = crate::runner::fresh::reports(&report, |_| true, || job.run(&command))?;
+        let ran = fresh::reports(&report, |_| true, || job.run(&command))?;
         Ok(Ran {
             reports: super::report(job, &ran.reports)?,
             expected: job.expected(),

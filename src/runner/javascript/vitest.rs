@@ -5,7 +5,7 @@ use miette::Result;
 use super::{NAME_FILTERS, PINS, TestFiles};
 use crate::{
     id::TestId,
-    runner::{Job, Layout, Ran, Runner, Tree, words},
+    runner::{Command, Job, Layout, Ran, Runner, Tree, fresh, words},
 };
 
 pub struct Vitest;
@@ -52,8 +52,17 @@ impl Runner for Vitest {
         ]
     }
 
+    /// Shards and related files are picked after filtering, and `--outputFile` displaces our report.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        command.first_of(&["--shard", "--changed", "related", "--outputFile"])
+    }
+
     fn run(&self, job: &Job) -> Result<Ran> {
-        let report = job.scratch.join("vitest.json");
+        let own_report = job.command.value(&["--outputFile.json"]);
+        let report = own_report.map_or_else(
+            || job.scratch.join("vitest.json"),
+            |path| job.folder.join(path),
+        );
         // Without `--run`, Vitest would wait on a terminal for the next edit.
         let mut command = job.command.without(&["--run"], &[]).with(["--run"]);
         if !command.has(&["--reporter"]) {
@@ -65,18 +74,17 @@ impl Runner for Vitest {
                 "--reporter=json".to_owned(),
                 format!("--outputFile.json={}", report.display()),
             ]);
-            // Shards are dealt after filtering, so jobs that select differently would lose tests.
-            if !job.skip.is_empty() && !command.has(&["--shard", "--changed", "related"]) {
-                let reporter = job.install("narrow.cjs", include_str!("narrow.cjs"))?;
-                command = command.with([format!("--reporter={reporter}")]);
-            }
         }
-        let exit = job.run(&command)?;
+        if job.is_narrowed() {
+            let reporter = job.install("narrow.cjs", include_str!("narrow.cjs"))?;
+            command = command.with([format!("--reporter={reporter}")]);
+        }
+        let ran = fresh::reports(&report, |_| true, || job.run(&command))?;
         Ok(Ran {
-            reports: super::report(job, &[report])?,
+            reports: super::report(job, &ran.reports)?,
             expected: job.expected(),
             partial: command.has(NAME_FILTERS),
-            exit,
+            ..ran
         })
     }
 

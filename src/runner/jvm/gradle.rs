@@ -5,7 +5,7 @@ use miette::Result;
 use super::{Classes, in_reporting_modules, skipped};
 use crate::{
     id::TestId,
-    runner::{Job, Layout, Ran, Runner, Tree, fresh, lines, words},
+    runner::{Command, Job, Layout, Ran, Runner, Tree, fresh, lines, words},
 };
 
 /// Leaves out the classes in `skip.txt`. A task that is up to date would write no report.
@@ -54,11 +54,16 @@ impl Runner for Gradle {
         &["--tests"]
     }
 
+    /// Gradle fails if nothing is left of what `--tests` names.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        command.first_of(&["--tests"])
+    }
+
     fn run(&self, job: &Job) -> Result<Ran> {
         let mut command = job.command.clone();
-        // Gradle fails if nothing is left of what `--tests` names.
+
         let partial = command.has(&["--tests"]);
-        if !job.skip.is_empty() && !partial {
+        if job.is_narrowed() {
             job.write("skip.txt", lines(skipped(job)))?;
             command = command.with(["--init-script", &job.write("testcast.gradle", INIT_SCRIPT)?]);
         }
@@ -71,13 +76,8 @@ impl Runner for Gradle {
             .args
             .iter()
             .any(|arg| arg.contains(':') || arg == "-p");
-        Ok(if partial {
-            Ran {
-                partial,
-                expected: Some(Vec::new()),
-                ..ran
-            }
-        } else if names_modules || job.folder != job.root {
+        let ran = Ran { partial, ..ran };
+        Ok(if names_modules || job.folder != job.root {
             in_reporting_modules(job, ran, "build")
         } else {
             ran

@@ -7,7 +7,7 @@ use miette::Result;
 use super::{Classes, in_reporting_modules, skipped};
 use crate::{
     id::TestId,
-    runner::{Job, Layout, Ran, Runner, Tree, fresh, lines, words},
+    runner::{Command, Job, Layout, Ran, Runner, Tree, fresh, lines, words},
 };
 
 const MODULE_OPTIONS: &[&str] = &["-pl", "--projects", "-f", "--file", "-rf", "--resume-from"];
@@ -45,12 +45,15 @@ impl Runner for Maven {
         ]
     }
 
+    /// `-Dtest` overrides every exclusion, and a second file would displace the user's own.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        command.first_of(&["-Dtest", "-Dsurefire.excludesFile"])
+    }
+
     fn run(&self, job: &Job) -> Result<Ran> {
         let mut command = job.command.clone();
-        // `-Dtest` overrides every exclusion, and a second file would displace the user's own.
-        let is_narrowed =
-            !job.skip.is_empty() && !command.has(&["-Dtest", "-Dsurefire.excludesFile"]);
-        if is_narrowed {
+
+        if job.is_narrowed() {
             // Any exclusion displaces the default one, of nested classes, as the user's own do.
             let pom = fs::read(job.folder.join("pom.xml")).unwrap_or_default();
             let has_own = memchr::memmem::find(&pom, b"<excludes>").is_some();
@@ -65,9 +68,7 @@ impl Runner for Maven {
         ran.partial = command
             .value(&["-Dtest"])
             .is_some_and(|tests| tests.contains('#'));
-        if !is_narrowed {
-            ran.expected = Some(Vec::new());
-        } else if job.command.has(MODULE_OPTIONS) || job.folder != job.root {
+        if job.command.has(MODULE_OPTIONS) || job.folder != job.root {
             ran = in_reporting_modules(job, ran, "target");
         }
         Ok(ran)

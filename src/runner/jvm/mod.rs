@@ -125,7 +125,7 @@ impl Layout for Classes {
 
 /// The skipped classes, as paths less their extension. Other ids could be taken for patterns.
 fn skipped<'a>(job: &'a Job) -> impl Iterator<Item = String> + 'a {
-    let classes = job.skip.iter().map(TestId::as_str);
+    let classes = job.scope.skip.iter().map(TestId::as_str);
     let classes = classes.filter(|class| {
         class
             .chars()
@@ -157,6 +157,6 @@ fn in_reporting_modules(job: &Job, ran: Ran, build_folder: &str) -> Ran {
             .iter()
             .any(|module| sources.iter().any(|source| module.join(source).exists()))
     };
-    let expected = Some(job.keep.iter().filter(is_there).cloned().collect());
+    let expected = Some(job.scope.keep.iter().filter(is_there).cloned().collect());
     Ran { expected, ..ran }
 }

@@ -5,11 +5,14 @@ mod settings;
 
 use std::env;
 
-use miette::{IntoDiagnostic, Result};
+use miette::{IntoDiagnostic, Result, bail};
 
 use self::{layout::PytestLayout, settings::Settings};
 use super::{Job, Layout, Ran, Runner, Tree, words};
 use crate::id::TestId;
+
+/// Names the user's checkout, when the tests run in a copy that must not import from it.
+pub const CHECKOUT_VARIABLE: &str = "TESTCAST_CHECKOUT";
 
 pub struct Pytest;
 
@@ -75,9 +78,15 @@ impl Runner for Pytest {
         process.env("PYTHONPATH", paths);
         let exit = job.launcher.run(process)?;
 
+        if let Ok(module) = std::fs::read_to_string(job.scratch.join("foreign")) {
+            bail!(
+                help = "use an environment that has the project's dependencies and not the project, and pass --setup 'pip install -e .'",
+                "the tests of a past commit import {module}, from your checkout"
+            );
+        }
         // `python -I` and some launchers drop PYTHONPATH, and then pytest stops before any test.
         if !job.scratch.join("loaded").exists() && !exit.is_success() && !exit.is_cut_short() {
-            return job.run_unchanged().map(Ran::from);
+            return job.run_unreported();
         }
         Ok(Ran {
             reports: vec![job.scratch.join("report.csv")],

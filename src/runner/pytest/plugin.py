@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import re
+import sys
 
 import pytest
 
@@ -12,11 +13,32 @@ HERE = os.path.dirname(__file__)
 with open(os.path.join(HERE, "job.json"), encoding="utf-8") as job_file:
     JOB = json.load(job_file)
 SKIP, EDITED, UNNEEDED = (set(JOB[key]) for key in ("skip", "edited", "unneeded"))
+CHECKOUT = os.environ.get("TESTCAST_CHECKOUT")  # set when these are a past commit's tests
 open(os.path.join(HERE, "loaded"), "w").close()
 
 
 def pytest_configure(config):
     config.pluginmanager.register(Selector(config), "testcast-selector")
+    if CHECKOUT:
+        config.option.continue_on_collection_errors = True
+
+
+def pytest_collection_finish():
+    """Tells of a module from the user's checkout, which an editable install would bring in."""
+    if not CHECKOUT:
+        return
+    checkout = os.path.join(os.path.realpath(CHECKOUT), "")
+    own = tuple(os.path.realpath(path) for path in (JOB["root"], HERE))
+    for module in list(sys.modules.values()):
+        path = getattr(module, "__dict__", {}).get("__file__")
+        if not isinstance(path, str) or "-packages" in path or module.__name__ == "__main__":
+            continue
+        path = os.path.realpath(path)
+        is_library = path.startswith(os.path.dirname(os.path.realpath(os.__file__)))
+        if path.startswith(checkout) and not path.startswith(own) and not is_library:
+            with open(os.path.join(HERE, "foreign"), "w", encoding="utf-8") as file:
+                file.write(path)
+            pytest.exit("a module was imported from " + checkout)
 
 
 @functools.lru_cache(maxsize=None)
@@ -79,7 +101,8 @@ class Selector:
 
     def pytest_collectreport(self, report):
         if report.failed:
-            self.statuses[report.nodeid] = "fail"
+            # An id that ends in the separator stands for all tests inside it.
+            self.statuses[report.nodeid + "::"] = "fail"
 
     def pytest_runtest_logreport(self, report):
         node = report.nodeid

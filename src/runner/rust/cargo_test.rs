@@ -94,7 +94,7 @@ impl Runner for CargoTest {
         let shows_all = job.command.has(&["--message-format"]);
 
         let mut expected = None;
-        if !job.skip.is_empty() {
+        if job.is_narrowed() {
             let mut listing = Transcript::default();
             let exit = job.watch(&command.passing(["--list"]), |line| {
                 (listing.add(&line) && !listing.has_begun()).then_some(line)

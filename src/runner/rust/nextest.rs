@@ -86,15 +86,20 @@ impl Runner for Nextest {
         ]
     }
 
+    /// Partitions are dealt after filtering, so jobs that select differently would lose tests.
+    fn obstacle(&self, command: &Command) -> Option<&'static str> {
+        command.first_of(&["--partition"])
+    }
+
     /// The filter goes into a copy of the user's configuration. There it has any length, and it
     /// is intersected with the user's `-E`, where another `-E` would be added to it.
     fn run(&self, job: &Job) -> Result<Ran> {
         let Some(mut configuration) = Configuration::find(job) else {
-            return job.run_unchanged().map(Ran::from);
+            return job.run_unreported();
         };
         let mut expected = None;
-        // Partitions are dealt after filtering, so jobs that select differently would lose tests.
-        if !job.skip.is_empty() && !job.command.has(&["--partition"]) {
+
+        if job.is_narrowed() {
             let (exit, mut tests) = listed(job)?;
             tests.retain(|test| !is_skipped(job, test));
             if !exit.is_success() || tests.is_empty() {

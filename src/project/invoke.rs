@@ -1,0 +1,215 @@
+//! Running the user's command once, and reading what that very invocation reports.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use miette::{IntoDiagnostic, Report, Result, WrapErr};
+
+use super::fold;
+use crate::{
+    history::Finder,
+    id::TestId,
+    results::{self, Case, Outcome},
+    runner::{self, Command, Exit, Job, Launcher, Runner, Scope},
+    store::TestResult,
+};
+
+/// A command that runs tests.
+#[derive(Clone, Debug, Default)]
+pub struct TestCommand {
+    /// The program and its arguments.
+    pub words: Vec<String>,
+    /// Where it starts.
+    pub folder: PathBuf,
+    /// Files, folders or globs of the reports that it writes, in place of those of its runner.
+    pub reports: Vec<PathBuf>,
+}
+
+/// What came of one invocation.
+pub(super) struct Observed {
+    pub exit: Exit,
+    /// Sorted by test.
+    pub results: Vec<TestResult>,
+    /// A test failed, or a file or package of them did not load.
+    pub has_failure: bool,
+    /// The tests that the runner set out to run, where it tells.
+    pub expected: Option<BTreeSet<TestId>>,
+    /// Why the reports could not be read.
+    pub unreadable: Option<Report>,
+}
+
+impl Observed {
+    pub fn outcome(&self, test: &TestId) -> Option<Outcome> {
+        let at = self
+            .results
+            .binary_search_by(|result| result.test.cmp(test));
+        Some(self.results[at.ok()?].outcome)
+    }
+
+    /// Those of the tests that the reports don't mention.
+    pub fn missing<'a>(&self, tests: impl IntoIterator<Item = &'a TestId>) -> Vec<&'a TestId> {
+        let tests = tests.into_iter();
+        tests.filter(|test| self.outcome(test).is_none()).collect()
+    }
+}
+
+impl TestCommand {
+    pub fn runner(&self) -> Option<(&'static dyn Runner, Command)> {
+        runner::recognise(&self.words, &self.folder)
+    }
+
+    /// Runs the command as it stands, for when nothing can be learned from it.
+    pub fn run_blind(&self, launcher: &Launcher) -> Result<Exit> {
+        let job = Job {
+            command: &Command::opaque(&self.words),
+            folder: &self.folder,
+            root: &self.folder,
+            scratch: &self.folder,
+            scope: &Scope::default(),
+            launcher,
+        };
+        Ok(job.run_unreported()?.exit)
+    }
+
+    /// Runs the tests in `scope` of the suite whose root is the folder `root`.
+    pub(super) fn invoke(
+        &self,
+        scope: &Scope,
+        root: &Path,
+        finder: &Finder,
+        launcher: &Launcher,
+    ) -> Result<Observed> {
+        let scratch = tempfile::Builder::new().prefix("testcast-").tempdir();
+        let scratch = scratch
+            .into_diagnostic()
+            .wrap_err("can't make a scratch folder")?;
+        // The file system's clock, since it is compared with that of the reports.
+        let started = modified(scratch.path());
+        let (runner, command) = self.runner().unzip();
+        let job = Job {
+            command: &command.unwrap_or_else(|| Command::opaque(&self.words)),
+            folder: &self.folder,
+            root,
+            scratch: scratch.path(),
+            scope,
+            launcher,
+        };
+        let mut ran = runner.map_or_else(|| job.run_unreported(), |runner| runner.run(&job))?;
+        ran.reports.retain(|report| report.exists());
+        let is_named = !self.reports.is_empty();
+        if is_named {
+            ran.reports = self
+                .reports
+                .iter()
+                .map(|report| self.folder.join(report))
+                .collect();
+        }
+        let (mut cases, unreadable) = match results::read(&ran.reports) {
+            Ok(report) => (report.cases, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
+        if is_named {
+            let reports = BTreeSet::from_iter(cases.iter().map(|case| case.report.clone()));
+            let stale = BTreeSet::from_iter(
+                reports
+                    .into_iter()
+                    .filter(|report| modified(report) < started),
+            );
+            cases.retain(|case| !stale.contains(&case.report));
+        }
+
+        let mut results = results_of(&cases, scope, finder);
+        for result in results
+            .iter_mut()
+            .filter(|result| ran.partial && result.outcome == Outcome::Pass)
+        {
+            result.outcome = Outcome::Skip;
+        }
+        Ok(Observed {
+            exit: ran.exit,
+            results,
+            has_failure: cases
+                .iter()
+                .any(|case| case.outcome == Outcome::Fail && !is_of_the_build(case)),
+            expected: ran.expected.map(|tests| {
+                tests
+                    .into_iter()
+                    .map(|test| adopted(test, finder).0)
+                    .collect()
+            }),
+            unreadable,
+        })
+    }
+}
+
+fn modified(path: &Path) -> Option<std::time::SystemTime> {
+    fs::metadata(path).and_then(|file| file.modified()).ok()
+}
+
+/// A failure that no test, file or package is named for.
+fn is_of_the_build(case: &Case) -> bool {
+    case.id.is_none() && case.suite.is_empty() && case.class.is_empty() && case.name.is_empty()
+}
+
+/// The suite's test for a runner's id, and its file.
+fn adopted(test: TestId, finder: &Finder) -> (TestId, Option<String>) {
+    let file = finder.file_of(&test);
+    let by_pattern = file.as_deref().and_then(|file| finder.pattern_id(file));
+    (by_pattern.unwrap_or(test), file)
+}
+
+/// A file or package that did not load is no test: it fails the known tests that are in it.
+fn results_of(cases: &[Case], scope: &Scope, finder: &Finder) -> Vec<TestResult> {
+    let is_group = |case: &&Case| match &case.id {
+        Some(test) => test.as_str().ends_with("::"),
+        None => case.name.is_empty() && !scope.keep.contains(&finder.identify(case).0),
+    };
+    let (groups, singles): (Vec<_>, Vec<_>) = cases.iter().partition(is_group);
+    let mut results = fold(singles, |case| {
+        let (test, file) = finder.identify(case);
+        let (test, own_file) = adopted(test, finder);
+        (test, file.or(own_file))
+    });
+    for group in groups
+        .into_iter()
+        .filter(|group| group.outcome == Outcome::Fail)
+    {
+        let name = finder.identify(group).0;
+        let name = name.as_str().trim_end_matches(':');
+        let is_member = |test: &&TestId| {
+            let rest = test.as_str().strip_prefix(name);
+            // A Go package does not hold those below it, as a folder of Python files does.
+            let separators: &[_] = if group.id.is_some() {
+                &["::", "/"]
+            } else {
+                &["::", " "]
+            };
+            rest.is_some_and(|rest| {
+                rest.is_empty() || separators.iter().any(|start| rest.starts_with(start))
+            })
+        };
+        // A file that does not load fails its skipped tests too. A binary that crashes may not.
+        let skipped = scope.skip.iter().filter(|_| group.id.is_some());
+        results.extend(
+            scope
+                .keep
+                .iter()
+                .chain(skipped)
+                .filter(is_member)
+                .map(|test| TestResult {
+                    test: test.clone(),
+                    outcome: Outcome::Fail,
+                    file: finder.file_of(test),
+                    seconds: None,
+                    detail: None,
+                }),
+        );
+    }
+    // The sort is stable, so a test's own outcome comes before its group's, and stays.
+    results.sort_by(|a, b| a.test.cmp(&b.test));
+    results.dedup_by(|a, b| a.test == b.test);
+    results
+}

@@ -1,0 +1,336 @@
+//! Predict, run, record. Whatever goes wrong on testcast's side, the tests still run.
+
+use std::collections::BTreeSet;
+
+use miette::{Report, Result};
+
+use super::{Project, Request, TestCommand, invoke::Observed};
+use crate::{
+    change::{Kind, Revision, Target},
+    history::{Env, Finder},
+    id::TestId,
+    progress::Progress,
+    results::Outcome,
+    runner::{self, Exit, Launcher, Scope},
+    select::Prediction,
+    store::{Run, TestResult},
+};
+
+/// A command with no filter may lack this share of the known tests and still be a full run, since
+/// some tests exist only on another platform or with another feature.
+const CONDITIONAL_SHARE: f64 = 0.1;
+
+/// What `run` is to do.
+#[derive(Default)]
+pub struct Order {
+    /// The selection. Without one, everything runs.
+    pub prediction: Option<Prediction>,
+    /// Those of the selected tests that were drawn by lot.
+    pub audited: Vec<TestId>,
+    /// The working tree before the tests touch it. Without it, nothing is recorded.
+    pub tested: Option<Target>,
+    pub env: Env,
+    /// The saved plan of which this is a shard.
+    pub plan: Option<String>,
+    /// Run everything, whatever is selected.
+    pub observe: bool,
+}
+
+/// What came of `run`.
+pub struct Finished {
+    pub exit: Exit,
+    /// Empty if no report could be read, or the run was interrupted.
+    pub results: Vec<TestResult>,
+}
+
+impl Order {
+    /// Selects the audit sample too, before the selection is split into shards.
+    pub fn add_audit(&mut self) {
+        if let Some(prediction) = &mut self.prediction {
+            self.audited = prediction.audit();
+            select(prediction, &self.audited);
+        }
+    }
+
+    fn tests(&self, selected: bool) -> BTreeSet<TestId> {
+        let tests = self
+            .prediction
+            .iter()
+            .flat_map(|prediction| &prediction.tests);
+        tests
+            .filter(|test| test.selected == selected)
+            .map(|test| test.id.clone())
+            .collect()
+    }
+}
+
+fn select(prediction: &mut Prediction, tests: &[TestId]) {
+    let tests = BTreeSet::from_iter(tests);
+    for test in &mut prediction.tests {
+        test.selected |= tests.contains(&test.id);
+    }
+}
+
+impl Project {
+    /// Makes the command's runner the suite's, so that ids are those that the command uses.
+    pub fn adopt_runner(&mut self, command: &TestCommand) {
+        if let Some((runner, _)) = command.runner() {
+            self.suite.runner = Some(runner.name().to_owned());
+        }
+    }
+
+    /// Predicts for `run`. Where that fails, the order is to run everything.
+    pub fn order(&self, request: &Request, progress: &dyn Progress) -> Order {
+        let asked = self.target(request);
+        let tested = self.tested_by(request, asked.as_ref().ok());
+        // `--rev HEAD` does not see edits to the checkout, and the tests do.
+        let is_unseen = |tested: &&Target| {
+            matches!(request.revision, Revision::Commit(_))
+                && tested.commit.is_none()
+                && self.has_edits()
+        };
+        let prediction = asked.and_then(|asked| {
+            self.selection(
+                tested.as_ref().filter(is_unseen).unwrap_or(&asked),
+                request,
+                progress,
+            )
+        });
+        let note =
+            |error: &Report| progress.note(&format!("running everything: {}", in_a_line(error)));
+        Order {
+            prediction: prediction.inspect_err(note).ok(),
+            tested,
+            env: request.env.clone(),
+            ..Order::default()
+        }
+    }
+
+    fn selection(
+        &self,
+        target: &Target,
+        request: &Request,
+        progress: &dyn Progress,
+    ) -> Result<Prediction> {
+        let mut prediction = self.predict_target(target, request, progress)?;
+        if let Some(place) = self.repo.why_run_everything(&self.config) {
+            prediction.select_everything(format!("this is {place}"));
+        }
+        let finder = self.finder_at(None)?;
+        let files = target.diff.files.iter();
+        select(
+            &mut prediction,
+            &Vec::from_iter(files.flat_map(|file| finder.tests_around(&self.repo, file))),
+        );
+        Ok(prediction)
+    }
+
+    /// Whether a tracked file is edited. New files are more often a build's than a developer's.
+    fn has_edits(&self) -> bool {
+        let edits = self
+            .repo
+            .resolve("HEAD")
+            .and_then(|head| self.repo.diff_working_tree(&head));
+        edits.is_ok_and(|edits| edits.files.iter().any(|file| file.kind != Kind::Added))
+    }
+
+    /// The working tree, since that is what runs whichever change was asked about.
+    fn tested_by(&self, request: &Request, asked: Option<&Target>) -> Option<Target> {
+        let head = self.repo.resolve("HEAD").ok()?;
+        let base = match (&request.revision, asked) {
+            (Revision::WorkingTree, _) => return asked.cloned(),
+            (_, Some(asked)) if asked.commit.as_ref() == Some(&head) => {
+                asked.base.as_ref().map(|base| base.as_str())
+            }
+            _ => request.base.as_deref(),
+        };
+        self.repo
+            .target(Revision::WorkingTree, base, &self.config)
+            .ok()
+    }
+
+    /// Runs the command less the unselected tests, checks its reports, and records them.
+    pub fn run(
+        &self,
+        command: &TestCommand,
+        order: &Order,
+        progress: &dyn Progress,
+    ) -> Result<Finished> {
+        let Ok(finder) = self.finder_at(None) else {
+            return command
+                .run_blind(&Launcher::default())
+                .map(|exit| Finished {
+                    exit,
+                    results: Vec::new(),
+                });
+        };
+        let root = self.repo.top().join(&self.suite.root);
+        let invoke = |scope: &Scope| command.invoke(scope, &root, &finder, &Launcher::default());
+
+        let selection = self.scope(order);
+        let mut narrowed = None;
+        if !order.observe && !selection.skip.is_empty() {
+            let mut doubt = self.obstacle(command, &selection, &finder);
+            if doubt.is_none() {
+                let observed = invoke(&selection)?;
+                doubt = observed.doubt(&selection.keep);
+                narrowed = doubt.is_none().then_some(observed);
+            }
+            if let Some(why) = doubt {
+                progress.note(&format!("running everything: {why}"));
+            }
+        }
+        let (observed, full) = match narrowed {
+            Some(observed) => (observed, false),
+            None => {
+                let known = &selection.keep | &selection.skip;
+                let everything = Scope {
+                    keep: known,
+                    ..Scope::default()
+                };
+                let observed = invoke(&everything)?;
+                let full = observed.is_full(command, &everything.keep);
+                (observed, full)
+            }
+        };
+
+        let Observed {
+            exit,
+            mut results,
+            unreadable,
+            ..
+        } = observed;
+        let unrecorded = if exit.is_cut_short() {
+            results.clear();
+            Some("the run was interrupted".to_owned())
+        } else if let Some(error) = unreadable {
+            Some(in_a_line(&error))
+        } else if results.is_empty() {
+            Some("the command left no report; name the one that it writes with --report".to_owned())
+        } else {
+            self.record_order(order, results.clone(), full, &finder)
+                .err()
+                .map(|error| in_a_line(&error))
+        };
+        if let Some(why) = unrecorded {
+            progress.note(&format!("nothing is recorded: {why}"));
+        }
+        Ok(Finished { exit, results })
+    }
+
+    fn scope(&self, order: &Order) -> Scope {
+        let files = order.tested.iter().flat_map(|tested| &tested.diff.files);
+        let edited = files.filter_map(|file| runner::inside(&self.suite.root, &file.path));
+        Scope {
+            skip: order.tests(false),
+            keep: order.tests(true),
+            edited: edited.map(str::to_owned).collect(),
+            unneeded: Vec::new(),
+        }
+    }
+
+    /// Why the command can't be made to leave tests out, if so.
+    pub(super) fn obstacle(
+        &self,
+        command: &TestCommand,
+        scope: &Scope,
+        finder: &Finder,
+    ) -> Option<String> {
+        let Some((runner, words)) = command.runner() else {
+            let names = itertools::join(runner::ALL.iter().map(|runner| runner.name()), ", ");
+            return Some(format!(
+                "the command starts none of the runners that testcast can narrow ({names})"
+            ));
+        };
+        let has_patterns = self.suite.pattern.is_some() || self.suite.snapshot_pattern.is_some();
+        if has_patterns && scope.skip.iter().all(|test| finder.file_of(test).is_none()) {
+            return Some(format!(
+                "{} does not know the tests that the suite's patterns name",
+                runner.name()
+            ));
+        }
+        let option = runner.obstacle(&words)?;
+        Some(format!(
+            "{} can't combine a selection with {option}",
+            runner.name()
+        ))
+    }
+
+    fn record_order(
+        &self,
+        order: &Order,
+        results: Vec<TestResult>,
+        full: bool,
+        finder: &Finder,
+    ) -> Result<()> {
+        let Some(tested) = &order.tested else {
+            miette::bail!("the change can't be read");
+        };
+        let ran = |test: &&TestId| {
+            !full
+                && results
+                    .binary_search_by(|result| result.test.cmp(test))
+                    .is_ok()
+        };
+        let run = Run {
+            env: order.env.clone(),
+            full,
+            plan: order.plan.clone(),
+            audited: order.audited.iter().filter(ran).cloned().collect(),
+            ..self.run_of_change(tested, finder)
+        };
+        self.record(&[run.with_results(results)]).map(drop)
+    }
+}
+
+impl Observed {
+    /// Why this narrowed run can't stand for the command, if so.
+    fn doubt(&self, selected: &BTreeSet<TestId>) -> Option<String> {
+        // A red run stays red: a second one could only hide a flaky failure.
+        if self.exit.is_cut_short() || self.has_failure && !self.exit.is_success() {
+            return None;
+        }
+        if let Some(error) = &self.unreadable {
+            return Some(in_a_line(error));
+        }
+        if self.missing(selected).len() == selected.len() {
+            return Some("none of the selected tests ran".to_owned());
+        }
+        if let Some(test) = self
+            .missing(self.expected.as_ref().unwrap_or(selected))
+            .first()
+        {
+            return Some(format!("{test} was selected, and is not in the report"));
+        }
+        // As when a threshold of coverage is missed, which a selection is bound to do.
+        (!self.exit.is_success()).then(|| "the command failed, and no test did".to_owned())
+    }
+
+    /// Whether nothing, neither a filter nor an early stop, kept tests from running.
+    pub(super) fn is_full(&self, command: &TestCommand, known: &BTreeSet<TestId>) -> bool {
+        let is_filtered = command
+            .runner()
+            .is_some_and(|(runner, words)| words.has(runner.filters()));
+        let has_stopped = !self.missing(self.expected.iter().flatten()).is_empty();
+        let has_run = self
+            .results
+            .iter()
+            .any(|result| result.outcome != Outcome::Skip);
+        let allowed = match is_filtered {
+            // With no tests known, nothing shows that the filter took them all.
+            true if known.is_empty() => return false,
+            true => 0.0,
+            false => CONDITIONAL_SHARE * known.len() as f64,
+        };
+        has_run && !has_stopped && self.missing(known).len() as f64 <= allowed
+    }
+}
+
+/// An error with its causes and its cure, for a note.
+pub fn in_a_line(error: &Report) -> String {
+    let causes = itertools::join(error.chain(), ": ");
+    match error.help() {
+        Some(help) => format!("{causes} ({help})"),
+        None => causes,
+    }
+}
