@@ -58,6 +58,11 @@ impl Reach {
         }
     }
 
+    pub(super) fn absorb(&mut self, other: &Self) {
+        self.is_shared |= other.is_shared;
+        other.tests.iter().for_each(|test| self.add(test));
+    }
+
     pub(super) fn has(&self, test: &TestId) -> bool {
         self.tests.binary_search(test).is_ok()
     }
@@ -211,9 +216,7 @@ impl Map {
         for (file, functions) in other.files {
             let ours = self.files.entry(file).or_default();
             for (function, theirs) in functions {
-                let reach = ours.entry(function).or_default();
-                reach.is_shared |= theirs.is_shared;
-                theirs.tests.iter().for_each(|test| reach.add(test));
+                ours.entry(function).or_default().absorb(&theirs);
             }
         }
     }

@@ -14,7 +14,7 @@ pub(super) fn is_among_tests(path: &str) -> bool {
         found |= [
             "test", "tests", "testing", "testdata", "conftest", "spec", "specs", "fixtures",
         ]
-        .contains(&word);
+        .contains(&word.trim_matches('_'));
     });
     found
 }
@@ -162,6 +162,7 @@ mod tests {
 
     #[test]
     fn markdown_among_tests_is_not_prose() {
+        assert!(!is_prose("src/__tests__/list.md"));
         assert!(is_prose("docs/latest.md") && is_prose("LICENSE.txt"));
         assert!(!is_prose("tests/cases/list.md") && !is_prose("requirements.txt"));
     }

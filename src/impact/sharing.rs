@@ -5,9 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::{
-    map::{Map, Unit},
-    outline::{Function, bare_name, has_word},
+    map::{Map, Reach, Unit},
+    outline::{Function, bare_name, has_word, identifiers},
     sources::{Executed, Sources},
 };
 use crate::{
@@ -26,7 +28,7 @@ enum Audience {
 #[derive(Default)]
 pub(super) struct Sharing<'a> {
     shared: BTreeMap<Audience, BTreeSet<Unit<'a>>>,
-    cached: BTreeSet<Unit<'a>>,
+    has_one_process: bool,
 }
 
 fn units<'a>(executed: &Executed<'a>) -> impl Iterator<Item = Unit<'a>> {
@@ -39,7 +41,7 @@ impl<'a> Sharing<'a> {
         self.share(Audience::Everyone, units(executed));
     }
 
-    /// Looks at one context of the test that `homes` define. `loaded` is the files that ran before any test.
+    /// Looks at one context of a test that `homes` define. `loaded` files ran before any test.
     pub fn inspect(
         &mut self,
         sources: &Sources,
@@ -48,6 +50,7 @@ impl<'a> Sharing<'a> {
         executed: &Executed<'a>,
         loaded: &BTreeSet<&&str>,
     ) {
+        self.has_one_process = true;
         let mut audiences = BTreeSet::new();
         // Where the tests' own code was not measured, there is no telling which fixtures ran.
         if is_set_up && !homes.iter().any(|home| loaded.contains(&home.as_str())) {
@@ -57,9 +60,7 @@ impl<'a> Sharing<'a> {
             let Some(function) = sources.function(unit.file, unit.function) else {
                 continue;
             };
-            if is_cached(function) {
-                self.cached.insert(unit);
-            }
+
             if is_wide_fixture(unit.function, function) {
                 audiences.extend(homes.iter().cloned().map(Audience::UsersOf));
                 audiences.insert(match name_of(unit.file) {
@@ -85,8 +86,8 @@ impl<'a> Sharing<'a> {
     }
 
     pub fn apply(self, sources: &Sources, map: &mut Map) {
-        for unit in behind_caches(self.cached, sources, map) {
-            map.reach_mut(&unit.0, &unit.1).is_shared = true;
+        if self.has_one_process {
+            share_caches(sources, map);
         }
         let members = Vec::from_iter(self.shared.keys().map(|audience| members(audience, map)));
         for (units, members) in self.shared.values().zip(members) {
@@ -122,28 +123,49 @@ fn members(audience: &Audience, map: &Map) -> Option<BTreeSet<TestId>> {
     Some(tests)
 }
 
-/// The cached functions and what they call, as far as names and a test in common suggest.
-fn behind_caches(cached: BTreeSet<Unit>, sources: &Sources, map: &Map) -> Vec<(String, String)> {
-    let mut waiting = Vec::from_iter(cached.iter().copied());
-    let mut found = cached;
+/// Gives the work behind each cache to the tests that may be served from it.
+fn share_caches(sources: &Sources, map: &mut Map) {
+    let mut shared = Vec::new();
+    for (unit, reach) in map.units() {
+        let Some(function) = sources.function(unit.file, unit.function) else {
+            continue;
+        };
+        // A decorator answers without running a line, so its users are unknown.
+        let is_shared = is_cached(function);
+        if is_shared || function.has_any(&["cache", "memoiz", "lazy", "singleton", "global"]) {
+            let behind = callees(unit, sources, map).into_iter();
+            shared.extend(behind.map(|unit| {
+                let reach = Reach {
+                    is_shared,
+                    tests: reach.tests.clone(),
+                };
+                (unit.file.to_owned(), unit.function.to_owned(), reach)
+            }));
+        }
+    }
+    for (file, function, reach) in shared {
+        map.reach_mut(&file, &function).absorb(&reach);
+    }
+}
+
+/// A function and all that it calls, as far as names and a test in common suggest.
+fn callees<'m>(start: Unit<'m>, sources: &Sources, map: &'m Map) -> BTreeSet<Unit<'m>> {
+    let (mut waiting, mut found) = (vec![start], BTreeSet::from([start]));
     while let Some(caller) = waiting.pop() {
         let code = sources.function(caller.file, caller.function);
         let (Some(code), Some(theirs)) = (code, map.reach(caller.file, caller.function)) else {
             continue;
         };
+        let names = FxHashSet::from_iter(identifiers(&code.body));
         for (unit, reach) in map.units() {
             let name = bare_name(unit.function.trim_end_matches(".__init__"));
-            let is_called =
-                has_word(&code.body, name) && theirs.tests.iter().any(|test| reach.has(test));
+            let is_called = names.contains(name) && theirs.tests.iter().any(|test| reach.has(test));
             if is_called && found.insert(unit) {
                 waiting.push(unit);
             }
         }
     }
     found
-        .iter()
-        .map(|unit| (unit.file.to_owned(), unit.function.to_owned()))
-        .collect()
 }
 
 fn is_cached(function: &Function) -> bool {

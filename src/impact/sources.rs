@@ -15,10 +15,13 @@ use super::{
     text,
 };
 use crate::{
-    change::{Repo, Touched, words},
+    change::{Repo, Touched},
     id::{BlobId, CommitId, TestId},
     runner::{folder_of, name_of},
 };
+
+/// Signs that test code starts another process.
+const PROCESS_WORDS: [&str; 4] = ["subprocess", "pexpect", "popen", "cargo_bin"];
 
 /// The files that ran in one context, each with its functions that did.
 pub(super) type Executed<'a> = BTreeMap<&'a str, Vec<&'a str>>;
@@ -180,18 +183,10 @@ impl<'a> Sources<'a> {
             for name in names {
                 map.reach_mut(path, name).add(test);
                 let function = self.function(path, name).filter(|_| is_test_code);
-                if function.is_some_and(starts_process) {
+                if function.is_some_and(|function| function.has_any(&PROCESS_WORDS)) {
                     map.opaque.insert(test.clone());
                 }
             }
         }
     }
-}
-
-fn starts_process(function: &Function) -> bool {
-    let mut found = false;
-    words::each(&function.body, |word| {
-        found |= ["subprocess", "pexpect", "popen", "cargo_bin"].contains(&word);
-    });
-    found
 }

@@ -49,6 +49,12 @@ impl Function {
         !self.lines.is_empty() && !self.is_compile_time
     }
 
+    /// Whether its body has one of these lower-case words, alone or as part of a name.
+    pub fn has_any(&self, wanted: &[&str]) -> bool {
+        let body = self.body.to_ascii_lowercase();
+        wanted.iter().any(|word| body.contains(word))
+    }
+
     pub fn is_like(&self, other: &Self) -> bool {
         self.signature == other.signature && self.body == other.body
     }
@@ -59,11 +65,19 @@ pub(super) fn bare_name(name: &str) -> &str {
     name.rsplit('.').next().unwrap_or(name)
 }
 
+pub(super) fn identifiers(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c| !is_in_name(c))
+        .filter(|name| !name.is_empty())
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
 /// Whether code has this name, and not just as part of a longer one.
 pub(super) fn has_word(code: &str, word: &str) -> bool {
-    let is_part = |c: char| c.is_alphanumeric() || c == '_';
     code.match_indices(word).any(|(start, _)| {
-        !code[..start].ends_with(is_part) && !code[start + word.len()..].starts_with(is_part)
+        !code[..start].ends_with(is_in_name) && !code[start + word.len()..].starts_with(is_in_name)
     })
 }
 

@@ -90,8 +90,7 @@ pub fn is_inert(decorator: &str) -> bool {
         override Override Deprecated SuppressWarnings Test test should_panic ignore inline must_use \
         allow expect doc";
     let path = decorator.split(['(', '=']).next().unwrap_or(decorator);
-    let mut words = path.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let last = words.rfind(|word| !word.is_empty());
+    let last = super::identifiers(path).last();
     INERT.split(' ').any(|word| Some(word) == last)
 }
 

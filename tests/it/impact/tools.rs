@@ -53,6 +53,13 @@ def parse():
 @functools.cache
 def settings():
     return parse()
+_cache = {}
+def load():
+    return 'table'
+def table():
+    if not _cache:
+        _cache[0] = load()
+    return _cache[0]
 ";
 
 const SHOP_TESTS: &str = "\
@@ -61,9 +68,9 @@ import pytest, shop
 def db():
     return shop.connect()
 def test_first(db):
-    assert shop.settings()
+    assert shop.settings() and shop.table()
 def test_second(db):
-    assert shop.settings()
+    assert shop.settings() and shop.table()
 ";
 
 const TAX_TESTS: &str = "\
@@ -103,6 +110,7 @@ fn pytest_contexts_give_shared_work_to_every_test_that_needs_it() {
         ("x * 2", "test_tax"),
         ("'tmp'", "test_folder"),
         ("'db'", "test_first test_second"),
+        ("'table'", "test_first test_second"),
         ("'early'", "everything"),
         ("'settings'", "everything"),
     ] {
