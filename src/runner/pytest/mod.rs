@@ -3,9 +3,10 @@
 mod layout;
 mod settings;
 
-use std::env;
+use std::{env, fs};
 
 use miette::{IntoDiagnostic, Result, bail};
+use tempfile::TempDir;
 
 use self::{layout::PytestLayout, settings::Settings};
 use super::{Job, Layout, Ran, Runner, Tree, words};
@@ -67,18 +68,18 @@ impl Runner for Pytest {
 
     /// A plugin deselects and reports. Everything is still collected, so a broken import fails.
     fn run(&self, job: &Job) -> Result<Ran> {
-        job.install("testcast_plugin.py", include_str!("plugin.py"))?;
+        let loader = install(job)?;
         let inherited = job
             .launcher
             .var("PYTHONPATH")
             .filter(|paths| !paths.is_empty());
         let paths = inherited.iter().flat_map(env::split_paths);
-        let paths = env::join_paths(paths.chain([job.scratch.to_owned()])).into_diagnostic()?;
+        let paths = env::join_paths(paths.chain([loader.path().to_owned()])).into_diagnostic()?;
         let mut process = job.process(&job.command.with(["-p", "testcast_plugin"]));
         process.env("PYTHONPATH", paths);
         let exit = job.launcher.run(process)?;
 
-        if let Ok(module) = std::fs::read_to_string(job.scratch.join("foreign")) {
+        if let Ok(module) = fs::read_to_string(job.scratch.join("foreign")) {
             bail!(
                 help = "use an environment that has the project's dependencies and not the project, and pass --setup 'pip install -e .'",
                 "the tests of a past commit import {module}, from your checkout"
@@ -98,4 +99,23 @@ impl Runner for Pytest {
     fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
         vec![words("pytest", tests)]
     }
+}
+
+/// Writes the plugin, and gives the folder of a module that loads it unseen by coverage tools.
+fn install(job: &Job) -> Result<TempDir> {
+    let plugin = serde_json::Value::from(job.install("plugin.py", include_str!("plugin.py"))?);
+    let loader = format!(
+        "import pathlib; PLUGIN = pathlib.Path({plugin}); \
+         exec(compile(PLUGIN.read_bytes(), '<testcast>', 'exec'))  # pragma: no cover\n"
+    );
+    let mut folder = TempDir::with_prefix("testcast-").into_diagnostic()?;
+    fs::write(folder.path().join("testcast_plugin.py"), loader).into_diagnostic()?;
+    // `coverage run` does see that one line, and `coverage report` fails if its file is gone.
+    folder.disable_cleanup(
+        job.command
+            .head
+            .iter()
+            .any(|word| word.ends_with("coverage")),
+    );
+    Ok(folder)
 }

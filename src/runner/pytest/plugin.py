@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-HERE = os.path.dirname(__file__)
+HERE = str(PLUGIN.parent)  # the module that loads this file gives its path
 with open(os.path.join(HERE, "job.json"), encoding="utf-8") as job_file:
     JOB = json.load(job_file)
 SKIP, EDITED, UNNEEDED = (set(JOB[key]) for key in ("skip", "edited", "unneeded"))
@@ -28,7 +28,7 @@ def pytest_collection_finish():
     if not CHECKOUT:
         return
     checkout = os.path.join(os.path.realpath(CHECKOUT), "")
-    own = tuple(os.path.realpath(path) for path in (JOB["root"], HERE))
+    own = tuple(os.path.realpath(path) for path in (JOB["root"], __file__))
     for module in list(sys.modules.values()):
         path = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(path, str) or "-packages" in path or module.__name__ == "__main__":
