@@ -8,7 +8,7 @@ use std::{
 
 use miette::{IntoDiagnostic, Report, Result, WrapErr};
 
-use super::fold;
+use super::{fold, in_a_line};
 use crate::{
     history::Finder,
     id::TestId,
@@ -16,6 +16,10 @@ use crate::{
     runner::{self, Command, Exit, Job, Launcher, Runner, Scope},
     store::TestResult,
 };
+
+/// A command with no filter may lack this share of the known tests and still be a full run, since
+/// some tests exist only on another platform or with another feature.
+const CONDITIONAL_SHARE: f64 = 0.1;
 
 /// A command that runs tests.
 #[derive(Clone, Debug, Default)]
@@ -50,9 +54,50 @@ impl Observed {
     }
 
     /// Those of the tests that the reports don't mention.
-    pub fn missing<'a>(&self, tests: impl IntoIterator<Item = &'a TestId>) -> Vec<&'a TestId> {
+    fn missing<'a>(&self, tests: impl IntoIterator<Item = &'a TestId>) -> Vec<&'a TestId> {
         let tests = tests.into_iter();
         tests.filter(|test| self.outcome(test).is_none()).collect()
+    }
+
+    /// Why this narrowed run can't stand for the command, if so.
+    pub fn doubt(&self, selected: &BTreeSet<TestId>) -> Option<String> {
+        // A red run stays red: a second one could only hide a flaky failure.
+        if self.exit.is_cut_short() || self.has_failure && !self.exit.is_success() {
+            return None;
+        }
+        if let Some(error) = &self.unreadable {
+            return Some(in_a_line(error));
+        }
+        if self.missing(selected).len() == selected.len() {
+            return Some("none of the selected tests ran".to_owned());
+        }
+        if let Some(test) = self
+            .missing(self.expected.as_ref().unwrap_or(selected))
+            .first()
+        {
+            return Some(format!("{test} was selected, and is not in the report"));
+        }
+        // As when a threshold of coverage is missed, which a selection is bound to do.
+        (!self.exit.is_success()).then(|| "the command failed, and no test did".to_owned())
+    }
+
+    /// Whether nothing, neither a filter nor an early stop, kept tests from running.
+    pub fn is_full(&self, command: &TestCommand, known: &BTreeSet<TestId>) -> bool {
+        let is_filtered = command
+            .runner()
+            .is_some_and(|(runner, words)| words.has(runner.filters()));
+        let has_stopped = !self.missing(self.expected.iter().flatten()).is_empty();
+        let has_run = self
+            .results
+            .iter()
+            .any(|result| result.outcome != Outcome::Skip);
+        let allowed = match is_filtered {
+            // With no tests known, nothing shows that the filter took them all.
+            true if known.is_empty() => return false,
+            true => 0.0,
+            false => CONDITIONAL_SHARE * known.len() as f64,
+        };
+        has_run && !has_stopped && self.missing(known).len() as f64 <= allowed
     }
 }
 

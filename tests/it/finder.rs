@@ -6,6 +6,7 @@ use testcast::{
     change::{self, Plugins},
     config::Config,
     history::{Finder, Role},
+    id::TestId,
     results::{Case, Outcome},
 };
 
@@ -17,8 +18,12 @@ struct Found {
     tests: Vec<String>,
 }
 
-fn find(config: &str, files: &[(&str, &str)]) -> Found {
-    let scratch = Repo::new();
+/// Commits the files, and gives a finder for them with the tests that it finds.
+pub fn commit_and_find(
+    scratch: &Repo,
+    config: &str,
+    files: &[(&str, &str)],
+) -> (Finder, Vec<TestId>) {
     let commit = scratch.commit(files).into();
     let repo = change::Repo::open(scratch.path()).unwrap();
     let plugins = Arc::new(Plugins::load(repo.top()).unwrap());
@@ -35,7 +40,13 @@ fn find(config: &str, files: &[(&str, &str)]) -> Found {
             Role::Input(test) => vec![test],
             Role::Expected(_) | Role::None => vec![],
         });
-    let tests = tests.map(|test| test.to_string()).collect();
+    let tests = tests.collect();
+    (finder, tests)
+}
+
+fn find(config: &str, files: &[(&str, &str)]) -> Found {
+    let (finder, tests) = commit_and_find(&Repo::new(), config, files);
+    let tests = tests.iter().map(TestId::to_string).collect();
     Found { finder, tests }
 }
 

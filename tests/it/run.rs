@@ -381,3 +381,28 @@ fn any_command_runs_and_only_a_report_that_it_wrote_is_recorded() {
     run("printf 'test,status\\nnew,fail\\n' >out.csv; exit 3");
     assert_eq!(runs(&repo)[0].outcomes, [Outcome::Fail]);
 }
+
+#[test]
+fn a_runner_that_succeeds_on_running_nothing_does_not_make_the_build_green() {
+    let repo = Repo::new();
+    let source = |rate: u8| format!("pub const RATE: u8 = {rate};\n");
+    repo.commit(&[
+        (".gitignore", "target\nCargo.lock\n"),
+        (
+            "Cargo.toml",
+            "[package]\nname = 'shop'\nedition = '2021'\n[workspace]",
+        ),
+        ("src/lib.rs", &source(1)),
+        (
+            "tests/old.rs",
+            "#[test]\nfn rate() { assert_eq!(shop::RATE, 1) }\n",
+        ),
+    ]);
+    let new = String::from_iter((0..9).map(|n| format!("#[test]\nfn t{n}() {{}}\n")));
+    repo.commit(&[("src/lib.rs", &source(2)), ("tests/new.rs", &new)]);
+    let mut command = repo.testcast(&[
+        "run", "--budget", "1%", "--", "cargo", "test", "--test", "old",
+    ]);
+    let call = Call::from(command.env_remove("CARGO_TARGET_DIR").output().unwrap());
+    assert_eq!(call.code, Some(101), "{}", call.notes);
+}

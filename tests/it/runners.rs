@@ -6,21 +6,21 @@ use std::{
     fs::{self, File},
     path::Path,
     process,
-    sync::Arc,
     time::Duration,
 };
 
 use tempfile::TempDir;
 use testcast::{
-    change::{self, Plugins},
-    config::Suite,
-    history::{Finder, Role},
+    history::Finder,
     id::TestId,
     results::{self, Outcome},
     runner::{self, Job, Launcher, Scope},
 };
 
-use crate::support::{Repo, has_program};
+use crate::{
+    finder::commit_and_find,
+    support::{Repo, has_program},
+};
 
 struct Project {
     repo: Repo,
@@ -45,22 +45,8 @@ impl Ran {
 impl Project {
     fn new(files: &[(&str, &str)]) -> Self {
         let repo = Repo::new();
-        let commit = repo.commit(files).into();
-        let git = change::Repo::open(repo.path()).unwrap();
-        let plugins = Arc::new(Plugins::load(git.top()).unwrap());
-        let finder = Finder::new(&Suite::default(), plugins, &git, &commit).unwrap();
-        let found = files
-            .iter()
-            .flat_map(|(path, text)| match finder.role(path) {
-                Role::Holder => finder
-                    .tests_in(path, text)
-                    .into_iter()
-                    .map(|(test, _)| test)
-                    .collect(),
-                Role::Input(test) => vec![test],
-                _ => vec![],
-            });
-        let found = found.collect();
+        let (finder, found) = commit_and_find(&repo, "", files);
+        let found = found.into_iter().collect();
         Self {
             repo,
             finder,

@@ -5,6 +5,7 @@
 
 mod ledger;
 mod replay;
+mod sandbox;
 mod trial;
 mod worktree;
 
@@ -14,7 +15,8 @@ use miette::{Result, bail};
 
 use self::{
     ledger::{Ledger, Verdict},
-    trial::{Stop, Trial},
+    sandbox::Stop,
+    trial::Trial,
 };
 use super::{Project, TestCommand};
 use crate::{history::Env, id::CommitId, progress::Progress, runner::Launcher, select::Shard};
@@ -124,7 +126,7 @@ impl Project {
             bail!(
                 help = format!(
                     "{} has the last output; a fresh checkout may need --setup, or a longer --time-limit",
-                    trial.log().display()
+                    trial.sandbox.log().display()
                 ),
                 "no commit gave results"
             );

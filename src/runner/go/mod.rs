@@ -1,18 +1,14 @@
 //! `go test`. A test is a top-level function with its subtests: `example.org/shop/cart::TestAdd`.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
+mod echo;
+mod modules;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use miette::Result;
-use serde_json::Value;
 
-use super::{
-    Command, Exit, Job, Layout, Ran, Reported, Runner, Source, Tree, any_of, folder_of,
-    layout::{inside, join},
-    lines, name_of, quoted, words,
-};
+use self::{echo::Echo, modules::Modules};
+use super::{Command, Exit, Job, Layout, Ran, Runner, Tree, any_of, lines, quoted, words};
 use crate::id::TestId;
 
 /// The options that take no value, so that the word after them may be a package.
@@ -55,18 +51,7 @@ impl Runner for Go {
     }
 
     fn layout(&self, tree: &Tree) -> Box<dyn Layout> {
-        let module = |path| {
-            let text = tree.text(path)?;
-            let name = text
-                .lines()
-                .find_map(|line| line.trim().strip_prefix("module"))?;
-            Some((
-                folder_of(path).to_owned(),
-                name.split_whitespace().next()?.trim_matches('"').to_owned(),
-            ))
-        };
-        let manifests = tree.paths.named("go.mod").filter(|path| !is_hidden(path));
-        Box::new(Modules(manifests.filter_map(module).collect()))
+        Box::new(Modules::new(tree))
     }
 
     fn is_pin(&self, name: &str) -> bool {
@@ -251,131 +236,4 @@ fn narrowed(job: &Job, packages: &mut BTreeMap<String, BTreeSet<String>>) -> Vec
         )
     };
     batches.iter().map(command).collect()
-}
-
-/// Keeps the events as a report, and shows what the user would have seen without `-json`.
-struct Echo {
-    is_raw: bool,
-    is_verbose: bool,
-    /// The output of tests that have not ended, by package and top-level test.
-    held: BTreeMap<(String, String), String>,
-    events: String,
-}
-
-impl Echo {
-    fn new(command: &Command) -> Self {
-        Self {
-            is_raw: command.has(&["-json", "--json"]),
-            is_verbose: command
-                .args
-                .iter()
-                .any(|arg| arg == "-v" || arg == "-v=true"),
-            held: BTreeMap::new(),
-            events: String::new(),
-        }
-    }
-
-    fn show(&mut self, line: String) -> Option<String> {
-        let event = serde_json::from_str(&line).unwrap_or(Value::Null);
-        if event["Action"] != "output" {
-            self.events.extend([&line, "\n"]);
-        }
-        if self.is_raw || !event.is_object() {
-            return Some(line);
-        }
-        let [action, package, test, output] =
-            ["Action", "Package", "Test", "Output"].map(|key| event[key].as_str().unwrap_or(""));
-        let key = (package.to_owned(), test.split('/').next()?.to_owned());
-        let text = match (action, test) {
-            (_, "") if output == "PASS\n" && !self.is_verbose => return None,
-            // A panic or a time-out ends a package, and not its tests.
-            ("fail", "") => self
-                .held
-                .extract_if(.., |(own, _), _| own == package)
-                .map(|(_, text)| text)
-                .collect(),
-            _ if test.is_empty() || self.is_verbose => output.to_owned(),
-            ("fail", _) => self.held.remove(&key)?,
-            ("pass" | "skip", _) if !test.contains('/') => return self.held.remove(&key).and(None),
-            _ if output.starts_with("=== ") => return None,
-            _ => {
-                self.held.entry(key).or_default().push_str(output);
-                return None;
-            }
-        };
-        (!text.is_empty()).then(|| text.trim_end_matches('\n').to_owned())
-    }
-}
-
-/// Each module's folder and name.
-#[derive(Debug)]
-struct Modules(Vec<(String, String)>);
-
-impl Modules {
-    fn package_of(&self, path: &str) -> Option<String> {
-        let modules = self
-            .0
-            .iter()
-            .filter_map(|(folder, name)| Some((name, inside(folder, path)?)));
-        let (module, rest) = modules.min_by_key(|(_, rest)| rest.len())?;
-        Some(join(module, folder_of(rest)))
-    }
-}
-
-/// Whether `./...` passes over this file.
-fn is_hidden(path: &str) -> bool {
-    path.split('/')
-        .any(|part| part.starts_with(['.', '_']) || part == "testdata" || part == "vendor")
-}
-
-impl Layout for Modules {
-    fn holds_tests(&self, path: &str) -> bool {
-        path.ends_with("_test.go") && !is_hidden(path) && self.package_of(path).is_some()
-    }
-
-    fn tests_in(&self, path: &str, source: &dyn Source) -> Vec<(TestId, Range<usize>)> {
-        let package = self.package_of(path).unwrap_or_default();
-        let is_test = |name: &str| {
-            let rest = ["Test", "Fuzz"]
-                .iter()
-                .find_map(|kind| name.strip_prefix(kind));
-            rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase)) && name != "TestMain"
-        };
-        // A method, as of a testify suite, is a subtest of some function.
-        let is_function = |name: &str, span: &Range<usize>| {
-            source
-                .text()
-                .get(span.clone())
-                .is_some_and(|text| text.contains(&format!("func {name}(")))
-        };
-        let tests = source
-            .definitions()
-            .into_iter()
-            .filter(|own| is_test(&own.name) && is_function(&own.name, &own.span));
-        tests
-            .map(|test| (test_id(&package, &test.name), test.span))
-            .collect()
-    }
-
-    fn identify(&self, reported: &Reported) -> Option<TestId> {
-        let name = reported.name.split('/').next()?;
-        let is_test = name.is_empty()
-            || ["Test", "Example", "Fuzz"]
-                .iter()
-                .any(|kind| name.starts_with(kind));
-        // Some converters put only the package's last name in the class.
-        let package = match name_of(reported.suite) == reported.class {
-            true => reported.suite,
-            false => reported.class,
-        };
-        (is_test && !package.is_empty()).then(|| test_id(package, name))
-    }
-
-    fn sets_up<'a>(&self, path: &'a str) -> Option<&'a str> {
-        (name_of(path) == "main_test.go" && !folder_of(path).is_empty()).then(|| folder_of(path))
-    }
-
-    fn fingerprint(&self) -> String {
-        format!("{self:?}")
-    }
 }
