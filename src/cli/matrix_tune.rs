@@ -23,7 +23,7 @@ pub struct Tune {
     model: PathBuf,
     /// A table of configurations, each with the figure that was measured; repeats are welcome
     measurements: PathBuf,
-    /// The figure's column [default: the only one that is not a parameter]
+    /// The figure's column [default: the only numeric one that is not a parameter]
     #[arg(long, value_name = "COLUMN")]
     figure: Option<String>,
     /// More is better, not less

@@ -123,7 +123,7 @@ impl<'a> Table<'a> {
             return Ok(());
         }
         bail!(
-            help = "add the column; `testcast matrix update` does that for an array",
+            help = "add the column; for an array, `testcast matrix update` does that",
             "{} has no column for {}",
             self.name,
             names.iter().join(", ")
@@ -166,14 +166,18 @@ impl<'a> Table<'a> {
 
     pub fn value(&self, column: usize, text: &str) -> Result<Value, String> {
         let name = &self.model.parameters[column].name;
-        match text {
-            "" => self
+        let find = |text: &str| match text {
+            "" => self.model.blank(column),
+            // Data frames write whole numbers as 5.0 in a column that has blanks.
+            _ => self
                 .model
-                .blank(column)
-                .ok_or_else(|| format!("{name} is blank")),
-            _ => quoted_or_not(text, |text| self.model.value(column, text))
-                .ok_or_else(|| format!("{name} has no value `{text}`")),
-        }
+                .value(column, text)
+                .or_else(|| self.model.value(column, text.strip_suffix(".0")?)),
+        };
+        quoted_or_not(text, find).ok_or_else(|| match text {
+            "" => format!("{name} is blank"),
+            _ => format!("{name} has no value `{text}`"),
+        })
     }
 
     pub fn number(&self, record: &Record, at: usize) -> Result<f64> {

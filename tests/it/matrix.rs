@@ -267,6 +267,13 @@ fn files_may_be_as_windows_and_spreadsheets_save_them() {
 }
 
 #[test]
+fn cells_may_be_quoted_or_come_from_a_data_frame() {
+    let repo = with_model("db: a, b\npool: 5 WHEN [db] = \"a\"");
+    repo.write("rows", "\"db\"\t\"pool\"\n\"a\"\t5.0\n\"b\"\t\"\"\n");
+    repo.ok(&["matrix", "check", "model", "rows"]);
+}
+
+#[test]
 fn update_keeps_every_row_that_it_can() {
     let repo = with_model(SHOP);
     let before = generate(&repo, &[]);

@@ -207,7 +207,7 @@ fn tune_finds_nothing_in_noise() {
 #[test]
 fn tune_refuses_a_figure_that_is_not_a_number() {
     let repo = with_model("a: 1, 2");
-    repo.write("times", "a,seconds\n1,3.5\n2,slow\n");
+    repo.write("times", "a,remark,seconds\n1,cold,3.5\n2,warm,slow\n");
     assert!(
         repo.fails(&["matrix", "tune", "model", "times"])
             .contains("times:3: seconds is `slow`")

@@ -1,23 +1,31 @@
 //! Sparse least squares: which of many yes-or-no terms explain a figure, and by how much.
 //!
-//! Terms are chosen stepwise. With `p` candidates, the best one on pure noise has a chi-squared of
-//! about `2 ln p`, so a term must show more than that to stay (the risk inflation criterion).
+//! Among `p` candidates, the best on pure noise has a chi-squared of about `2 ln p`, so that is
+//! the price of a term (the risk inflation criterion). Values and pairs are priced apart, and
+//! values, being fewer, are cheaper. The fit of least cost is sought by local search.
+
+use std::iter::successors;
 
 use itertools::Itertools;
 use linfa_linalg::cholesky::InverseC;
 use ndarray::{Array1, Array2, Axis};
 
-/// Added to `2 ln p`. It brings the chance of any term on pure noise to about one in a hundred.
+/// Added to `2 ln p`. It makes a term that is found in pure noise rare.
 const CAUTION: f64 = 6.0;
-/// Terms of like size hide each other, so the search goes on for a while without reward.
-const LOOK_AHEAD: usize = 10;
-const MAX_TERMS: usize = 60;
-const MAX_ROUNDS: usize = 10;
+/// Terms of like size hide each other, so a fit grows this far without reward.
+const LOOK_AHEAD: usize = 8;
+/// The same, when a few terms are replaced.
+const SHORT_LOOK_AHEAD: usize = 2;
+const MAX_TERMS: usize = 40;
+const MAX_ROUNDS: usize = 5;
+/// Differences below this are ties, which go to what came first.
+const ROUNDING: f64 = 1e-6;
 
-pub struct Data<'a> {
-    pub figures: Array1<f64>,
-    /// For each candidate term, the measurements in which it holds. Simpler terms come first.
-    pub candidates: &'a [Vec<usize>],
+/// A value, or a pair of values.
+pub struct Candidate {
+    pub columns: Vec<usize>,
+    /// The measurements in which it holds.
+    pub holders: Vec<usize>,
 }
 
 /// Least squares on a constant and some of the candidates.
@@ -29,93 +37,96 @@ pub struct Fit {
     /// The coefficients' covariance, in units of the noise's variance.
     pub covariance: Array2<f64>,
     pub squared_error: f64,
+    cost: f64,
     design: Array2<f64>,
     residuals: Array1<f64>,
 }
 
-impl Data<'_> {
-    pub fn select(&self) -> Option<Fit> {
-        let mut fit = self.fit(Vec::new())?;
-        for _ in 0..MAX_ROUNDS {
-            let before = fit.terms.clone();
-            fit = self.simplify(self.grow(fit));
-            if fit.terms == before {
-                break;
-            }
+pub fn select(figures: Array1<f64>, candidates: &[Candidate]) -> Option<Fit> {
+    let of_size = candidates.iter().counts_by(|c| c.columns.len());
+    let price = |c: &Candidate| 2.0 * (of_size[&c.columns.len()] as f64).ln() + CAUTION;
+    // Without a floor, exact data would have terms that explain rounding errors.
+    let least_error = figures.dot(&figures) * 1e-20 + f64::MIN_POSITIVE;
+    let search = Search {
+        prices: candidates.iter().map(price).collect(),
+        total_error: (figures.var(0.0) * figures.len() as f64).max(least_error),
+        least_error,
+        figures,
+        candidates,
+    };
+    let constant = search.fit(Vec::new())?;
+    let mut fit = search.grow(constant, LOOK_AHEAD);
+    for _ in 0..MAX_ROUNDS {
+        let before = fit.cost;
+        fit = fit
+            .terms
+            .clone()
+            .into_iter()
+            .fold(fit, |fit, term| search.reconsider(fit, term));
+        if fit.cost >= before {
+            break;
         }
-        Some(fit)
     }
+    Some(fit)
+}
 
-    /// Adds the best term again and again, and goes back to where that had paid most.
-    fn grow(&self, mut best: Fit) -> Fit {
-        let most = MAX_TERMS.min(self.figures.len() / 2);
-        let mut fit = best.clone();
-        let mut surplus = 0.0;
-        while fit.terms.len() < most.min(best.terms.len() + LOOK_AHEAD) {
-            let Some(larger) = self.extend(&fit) else {
-                break;
-            };
-            surplus += self.surplus(&fit, &larger);
-            fit = larger;
-            if surplus > 0.0 {
-                (best, surplus) = (fit.clone(), 0.0);
+struct Search<'a> {
+    figures: Array1<f64>,
+    candidates: &'a [Candidate],
+    prices: Vec<f64>,
+    total_error: f64,
+    least_error: f64,
+}
+
+impl Search<'_> {
+    /// The cheapest fit on several paths from `start`, which begin with ever more single values.
+    /// Left to itself, a path takes a pair that stands in, poorly, for two values.
+    fn grow(&self, start: Fit, look_ahead: usize) -> Fit {
+        let mut best = start.clone();
+        let starts = successors(Some(start), |fit| self.extend(fit, 1));
+        for start in starts.take(look_ahead + 1) {
+            let mut rewarded = (start.cost, start.terms.len());
+            for fit in successors(Some(start), |fit| self.extend(fit, 2)) {
+                if fit.cost < rewarded.0 {
+                    rewarded = (fit.cost, fit.terms.len());
+                }
+                let hopeless = fit.terms.len() + 1 >= rewarded.1 + look_ahead;
+                best = cheaper(best, fit);
+                if hopeless {
+                    break;
+                }
             }
         }
         best
     }
 
-    /// Takes out each term in turn, and puts back the best one if that earns its place. Then tries
-    /// one for two, since a pair chosen with a wrong value needs a second term to make up for it.
-    fn simplify(&self, mut fit: Fit) -> Fit {
-        let without = |fit: &Fit, out: &[usize]| {
-            self.fit(
-                fit.terms
-                    .iter()
-                    .copied()
-                    .filter(|term| !out.contains(term))
-                    .collect(),
-            )
-        };
-        for term in fit.terms.clone().into_iter().rev() {
-            if let Some(smaller) = without(&fit, &[term]) {
-                let refilled = self.extend(&smaller);
-                fit = refilled
-                    .filter(|larger| self.surplus(&smaller, larger) > 0.0)
-                    .unwrap_or(smaller);
-            }
+    /// Tries to do better without a term, and without all that share a parameter with it.
+    fn reconsider(&self, fit: Fit, term: usize) -> Fit {
+        let columns = |term: usize| &self.candidates[term].columns;
+        let related = |other: usize| columns(other).iter().any(|c| columns(term).contains(c));
+        let others = fit.terms.iter().copied().filter(|&other| other != term);
+        let unrelated = others
+            .clone()
+            .filter(|&other| !related(other))
+            .collect_vec();
+        let remainders = [others.collect(), unrelated].into_iter().dedup();
+        let regrown =
+            remainders.filter_map(|terms| Some(self.grow(self.fit(terms)?, SHORT_LOOK_AHEAD)));
+        regrown.fold(fit, cheaper)
+    }
+
+    /// The fit with the one further term, of up to `size` values, that makes it cheapest.
+    fn extend(&self, fit: &Fit, size: usize) -> Option<Fit> {
+        if fit.terms.len() >= MAX_TERMS.min(self.figures.len() / 2) {
+            return None;
         }
-        for [a, b] in fit.terms.clone().into_iter().array_combinations() {
-            if self.nested(a, b) && [a, b].iter().all(|term| fit.terms.contains(term)) {
-                let merged = without(&fit, &[a, b]).and_then(|smaller| self.extend(&smaller));
-                fit = merged
-                    .filter(|merged| self.surplus(merged, &fit) <= 0.0)
-                    .unwrap_or(fit);
-            }
-        }
-        fit
-    }
-
-    /// Whether one term implies the other or excludes it, so that one term might do for both.
-    fn nested(&self, a: usize, b: usize) -> bool {
-        let (a, b) = (&self.candidates[a], &self.candidates[b]);
-        let shared = a.iter().filter(|at| b.binary_search(at).is_ok()).count();
-        shared == 0 || shared == a.len().min(b.len())
-    }
-
-    /// By how much the evidence for one more term exceeds what chance would give.
-    fn surplus(&self, smaller: &Fit, larger: &Fit) -> f64 {
-        let freedom = (self.figures.len() - larger.coefficients.len()) as f64;
-        let evidence =
-            (freedom - 0.5).max(0.0) * (smaller.squared_error / larger.squared_error).ln();
-        evidence - 2.0 * (self.candidates.len() as f64).ln() - CAUTION
-    }
-
-    /// The fit with the one further term that helps most.
-    fn extend(&self, fit: &Fit) -> Option<Fit> {
         let mut best = None;
-        let mut to_beat = 0.0;
+        let mut to_beat = f64::INFINITY;
         let mut overlap = Array1::zeros(fit.coefficients.len());
-        for (term, holders) in self.candidates.iter().enumerate() {
+        for (term, Candidate { columns, holders }) in self.candidates.iter().enumerate() {
+            if columns.len() > size {
+                continue;
+            }
             overlap.fill(0.0);
             for &at in holders {
                 overlap += &fit.design.row(at);
@@ -123,12 +134,20 @@ impl Data<'_> {
             // The squared length of what the fit's terms can't express of this one.
             let novelty = holders.len() as f64 - overlap.dot(&fit.covariance.dot(&overlap));
             let pull: f64 = holders.iter().map(|&at| fit.residuals[at]).sum();
-            if novelty > 1e-6 && pull * pull / novelty > to_beat {
-                // The margin gives a tie to the simpler term, whatever the rounding.
-                (best, to_beat) = (Some(term), pull * pull / novelty * (1.0 + 1e-9));
+            let error = (fit.squared_error - pull * pull / novelty).max(fit.squared_error * 1e-6);
+            let cost = self.misfit(error, fit.terms.len() + 1) + self.prices[term];
+            if novelty > ROUNDING && cost < to_beat - ROUNDING {
+                (best, to_beat) = (Some(term), cost);
             }
         }
         self.fit(fit.terms.iter().copied().chain([best?]).sorted().collect())
+    }
+
+    /// The likelihood ratio's chi-squared against a constant, negated. Each term takes half a
+    /// degree of freedom, which keeps that true of few measurements.
+    fn misfit(&self, squared_error: f64, terms: usize) -> f64 {
+        let freedom = self.figures.len() as f64 - 2.0 - terms as f64 / 2.0;
+        freedom * (squared_error / self.total_error).ln()
     }
 
     fn fit(&self, terms: Vec<usize>) -> Option<Fit> {
@@ -136,22 +155,32 @@ impl Data<'_> {
         design.column_mut(0).fill(1.0);
         for (mut column, &term) in design.axis_iter_mut(Axis(1)).skip(1).zip(&terms) {
             self.candidates[term]
+                .holders
                 .iter()
                 .for_each(|&at| column[at] = 1.0);
         }
         let covariance = design.t().dot(&design).invc().ok()?;
         let coefficients = covariance.dot(&design.t().dot(&self.figures));
         let residuals = &self.figures - design.dot(&coefficients);
-        // Without a floor, exact data would have terms that explain rounding errors.
-        let floor = self.figures.dot(&self.figures) * 1e-20 + f64::MIN_POSITIVE;
-        let squared_error = residuals.dot(&residuals).max(floor);
+        let squared_error = residuals.dot(&residuals).max(self.least_error);
+        let price: f64 = terms.iter().map(|&term| self.prices[term]).sum();
+        let cost = self.misfit(squared_error, terms.len()) + price;
         Some(Fit {
             terms,
             coefficients,
             covariance,
             squared_error,
+            cost,
             design,
             residuals,
         })
+    }
+}
+
+fn cheaper(first: Fit, second: Fit) -> Fit {
+    if second.cost < first.cost - ROUNDING {
+        second
+    } else {
+        first
     }
 }

@@ -56,8 +56,13 @@ impl Model {
     pub fn read_measurements(&self, source: &Source, figure: Option<&str>) -> Result<Measurements> {
         let table = Table::read(self, source)?;
         table.require_inputs()?;
-        let wanted =
-            |&(_, name): &(usize, &str)| figure.is_none_or(|f| f.eq_ignore_ascii_case(name));
+        let wanted = |&(at, name): &(usize, &str)| match figure {
+            Some(figure) => figure.eq_ignore_ascii_case(name),
+            None => table
+                .records
+                .iter()
+                .any(|record| table.number(record, at).is_ok()),
+        };
         let Ok((at, figure)) = table.extras().filter(wanted).exactly_one() else {
             let help = match table.extras().map(|(_, name)| name).join(", ").as_str() {
                 "" => "add a column with the figure that was measured".to_owned(),
@@ -99,7 +104,7 @@ impl Model {
             "measurements times pairs of parameters exceed {MAX_CELLS}"
         );
         let sign = if maximise { -1.0 } else { 1.0 };
-        let surface = Surface::fit(rows)
+        let surface = Surface::fit(&self.space, rows)
             .ok_or_else(|| miette!(help = "scale them down", "the figures are too large to fit"))?;
         let influences = surface.influences();
 

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use ndarray::Array1;
 use rustc_hash::FxHashSet;
 
-use super::fit::{Data, Fit};
-use crate::matrix::space::{Combination, Value};
+use super::fit::{self, Candidate, Fit};
+use crate::matrix::space::{Combination, Space, Value};
 
 /// A number with its standard error.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
@@ -26,29 +26,30 @@ pub struct Surface {
 }
 
 impl Surface {
-    pub fn fit(rows: &[(Combination, f64)]) -> Option<Self> {
+    pub fn fit(space: &Space, rows: &[(Combination, f64)]) -> Option<Self> {
         let mut holders = BTreeMap::<_, Vec<usize>>::new();
         for (at, (values, _)) in rows.iter().enumerate() {
-            let singles = values.iter().map(|&value| (None, value));
-            for term in singles.chain(pairs(values).map(|[a, b]| (Some(a), b))) {
+            let singles = values.iter().map(|&value| vec![value]);
+            for term in singles.chain(pairs(values).map(Vec::from)) {
                 holders.entry(term).or_default().push(at);
             }
         }
         // One odd measurement is no evidence, and a pair can always be found that fits it alone.
         holders.retain(|_, holders| holders.len() > 1);
-        let (names, candidates): (Vec<_>, Vec<_>) = holders.into_iter().unzip();
-        let figures = rows.iter().map(|(_, figure)| *figure).collect();
-        let fit = Data {
-            figures,
-            candidates: &candidates,
-        }
-        .select()?;
+        let candidate = |(values, holders): (Combination, _)| {
+            let columns = values.iter().map(|&value| space.column(value)).collect();
+            (values, Candidate { columns, holders })
+        };
+        let (names, candidates): (Vec<_>, Vec<_>) = holders.into_iter().map(candidate).unzip();
+        let fit = fit::select(
+            rows.iter().map(|(_, figure)| *figure).collect(),
+            &candidates,
+        )?;
 
         let noise = repeat_variance(rows);
         let residual = fit.squared_error / (rows.len() - fit.coefficients.len()) as f64;
-        let name = |&term: &usize| names[term].0.into_iter().chain([names[term].1]).collect();
         residual.is_finite().then(|| Self {
-            terms: fit.terms.iter().map(name).collect(),
+            terms: fit.terms.iter().map(|&term| names[term].clone()).collect(),
             fit,
             noise: noise.map(f64::sqrt),
             variance: residual.max(noise.unwrap_or(0.0)),
