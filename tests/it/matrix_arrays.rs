@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use testcast::matrix::{Effort, Format, Model, Options, Source, Strength, Syntax};
 
+use crate::support::shared;
+
 fn parameters(sizes: &[usize]) -> String {
     let line = |(column, &size)| format!("p{column}: {}\n", (0..size).join(", "));
     sizes.iter().enumerate().map(line).collect()
@@ -118,4 +120,22 @@ fn values_that_can_only_change_together_are_still_searched() {
         generate(&(parameters(&[3; 9]) + &chain), 2).unwrap().len(),
         9
     );
+}
+
+#[test]
+fn the_published_sizes_of_quick_pairwise_arrays_are_current() {
+    let Some(models) = shared("matrix/models") else {
+        return;
+    };
+    for line in include_str!("../../data/matrix.csv").lines() {
+        if let [name, "2", quick, ..] = line.split(',').collect_vec()[..] {
+            let source = Source::read(&models.join(format!("{name}.pict"))).unwrap();
+            let model = Model::parse(&source, Syntax::default()).unwrap();
+            let array = model.generate(&Options {
+                effort: Effort::Quick,
+                ..Options::default()
+            });
+            assert_eq!(array.unwrap().rows.len().to_string(), quick, "{name}");
+        }
+    }
 }

@@ -23,7 +23,7 @@ pub enum Effort {
     /// A second or two
     #[default]
     Default,
-    /// Up to a minute
+    /// About a minute
     Best,
 }
 

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::{Effort, Problem, coverage::Coverage};
 use crate::matrix::{
     random::Random,
+    rules::Rule,
     solver::Solver,
     space::{Combination, Row, Value},
 };
@@ -203,7 +204,7 @@ impl Search<'_, '_, '_> {
         self.free_from[row][column] > self.steps
     }
 
-    /// Adds to `values` the cheapest cell that repairs each rule that they break, if there is one.
+    /// Adds to `values` a repair for each rule that they break. False if some rule has none.
     fn mend(&mut self, row: usize, target: &[Value], values: &mut Combination) -> bool {
         let rules = self.solver.rules;
         let space = &rules.space;
@@ -223,31 +224,39 @@ impl Search<'_, '_, '_> {
                 if rule.formula.holds(&cells) {
                     continue;
                 }
-                let settled = |c| target.iter().chain(&*values).any(|&v| space.column(v) == c);
-                let free = rule
-                    .columns
-                    .iter()
-                    .filter(|&&c| !settled(c) && !self.is_tabu(row, c));
-                let mut free = free.sorted_by_key(|&&column| self.coverage.loss(row, column));
-                let repair = free.find_map(|&column| {
-                    let (old, choices) = (cells[column], space.values(column));
-                    for at in self.random.rotation(choices.len()) {
-                        cells[column] = choices.start + at;
-                        self.spend(rule.cost);
-                        if rule.formula.holds(&cells) {
-                            return Some(cells[column]);
-                        }
-                    }
-                    cells[column] = old;
-                    None
-                });
-                match repair {
+                match self.repair(row, &mut cells, rule, &[target, values].concat()) {
                     Some(value) => values.push(value),
                     None => return false,
                 }
             }
         }
         true
+    }
+
+    /// Makes a rule hold by changing one of `cells`, the cheapest that is not among `settled`.
+    fn repair(
+        &mut self,
+        row: usize,
+        cells: &mut [Value],
+        rule: &Rule,
+        settled: &[Value],
+    ) -> Option<Value> {
+        let space = &self.solver.rules.space;
+        let is_free =
+            |&column: &usize| !settled.contains(&cells[column]) && !self.is_tabu(row, column);
+        let free = rule.columns.iter().copied().filter(is_free);
+        for column in free.sorted_by_key(|&column| self.coverage.loss(row, column)) {
+            let (old, choices) = (cells[column], space.values(column));
+            for at in self.random.rotation(choices.len()) {
+                cells[column] = choices.start + at;
+                self.spend(rule.cost);
+                if rule.formula.holds(cells) {
+                    return Some(cells[column]);
+                }
+            }
+            cells[column] = old;
+        }
+        None
     }
 
     /// Where no row can be mended cell by cell, the solver fits the target into a random one.
