@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::FxHashSet;
+use itertools::Itertools;
 
 use super::{
     map::{Map, Reach, Unit},
@@ -133,7 +133,7 @@ fn share_caches(sources: &Sources, map: &mut Map) {
         // A decorator answers without running a line, so its users are unknown.
         let is_shared = is_cached(function);
         if is_shared || function.has_any(&["cache", "memoiz", "lazy", "singleton", "global"]) {
-            let behind = callees(unit, sources, map).into_iter();
+            let behind = callees(unit, reach, sources, map).into_iter();
             shared.extend(behind.map(|unit| {
                 let reach = Reach {
                     is_shared,
@@ -148,20 +148,30 @@ fn share_caches(sources: &Sources, map: &mut Map) {
     }
 }
 
-/// A function and all that it calls, as far as names and a test in common suggest.
-fn callees<'m>(start: Unit<'m>, sources: &Sources, map: &'m Map) -> BTreeSet<Unit<'m>> {
+/// A function and all that it calls, as far as names and the tests in common suggest.
+fn callees<'m>(
+    start: Unit<'m>,
+    ours: &Reach,
+    sources: &Sources,
+    map: &'m Map,
+) -> BTreeSet<Unit<'m>> {
+    let called_as = |unit: Unit<'m>| bare_name(unit.function.trim_end_matches(".__init__"));
+    let by_name = map.units().into_group_map_by(|&(unit, _)| called_as(unit));
     let (mut waiting, mut found) = (vec![start], BTreeSet::from([start]));
     while let Some(caller) = waiting.pop() {
         let code = sources.function(caller.file, caller.function);
-        let (Some(code), Some(theirs)) = (code, map.reach(caller.file, caller.function)) else {
-            continue;
-        };
-        let names = FxHashSet::from_iter(identifiers(&code.body));
-        for (unit, reach) in map.units() {
-            let name = bare_name(unit.function.trim_end_matches(".__init__"));
-            let is_called = names.contains(name) && theirs.tests.iter().any(|test| reach.has(test));
-            if is_called && found.insert(unit) {
-                waiting.push(unit);
+        let names = code
+            .into_iter()
+            .flat_map(|code| identifiers(&code.body))
+            .unique();
+        for namesakes in names.filter_map(|name| by_name.get(name)) {
+            for &(unit, reach) in namesakes {
+                // A name that many functions have says little, unless this one never runs without ours.
+                let in_common = reach.tests.iter().filter(|test| ours.has(test)).count();
+                let is_plain = namesakes.len() == 1 || in_common == reach.tests.len();
+                if in_common > 0 && is_plain && found.insert(unit) {
+                    waiting.push(unit);
+                }
             }
         }
     }
