@@ -31,3 +31,5 @@ pub mod runner;
 pub mod select;
 
 pub mod store;
+
+pub mod web;

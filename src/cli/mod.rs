@@ -15,6 +15,8 @@ mod record;
 
 mod run;
 
+mod serve;
+
 mod status;
 
 mod matrix;
@@ -113,6 +115,9 @@ enum Command {
     /// Show what is known, and what to do next
     Status(status::Status),
 
+    /// Serve the web application and its JSON API
+    Serve(serve::Serve),
+
     /// List the stored runs, newest first
     Runs(forget::Runs),
 
@@ -175,6 +180,8 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
         Command::Backtest(backtest) => backtest.execute(&global)?,
 
         Command::Status(status) => status.execute(&global)?,
+
+        Command::Serve(serve) => serve.execute(&global)?,
 
         Command::Runs(runs) => runs.execute(&global.project()?)?,
 

@@ -5,6 +5,7 @@ mod exchange;
 mod explain;
 
 mod backfill;
+pub mod browse;
 mod forget;
 
 mod impact;

@@ -38,3 +38,5 @@ mod runs;
 mod backfill;
 
 mod run;
+
+mod web;

@@ -398,3 +398,28 @@ fn after_a_sync_the_test_that_keeps_changing_is_ranked_first() {
     repo.write("a.c", "int b;\n");
     assert_eq!(repo.json(&["predict"])["tests"][0]["id"], "c.exp");
 }
+
+#[test]
+fn the_web_application_lists_its_projects_and_clones_one_on_demand() {
+    let (origin, commits) = history::<3>();
+    let (cloud, code) = (Cloud::default(), origin.path().to_owned());
+    for (place, flags) in ["0000", "0100", "0000"].into_iter().enumerate() {
+        cloud.insert(place, &commits[place], flags);
+    }
+    let server = Server::start(move |call, _| match call.starts_with("projects.") {
+        true => Reply::Body(valid(
+            json!([{"Id": 1, "Name": "my shop", "GitRepository": code}]),
+        )),
+        false => cloud.answer(call),
+    });
+    let clones = tempfile::tempdir().unwrap();
+    let folder = clones.path().to_str().unwrap();
+    let here = Repo::new();
+    let site = crate::web::Site::start(&here, &["--resultcloud", &server.url, "--clones", folder]);
+    assert_eq!(site.json("/api/projects")[1]["name"], "my-shop");
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
+
+    let (status, text) = crate::web::send(site.post("/api/projects/my-shop/predict"));
+    assert!(status == 200 && text.contains("b.exp"), "{text}");
+    assert_eq!(site.json("/api/projects/my-shop")["recorded_runs"], 3);
+}
