@@ -12,7 +12,7 @@ use super::{
     terms::{Bag, Census, Term},
 };
 use crate::{
-    change::{Content, Diff, Kind},
+    change::{Content, Diff, FileDiff, Kind},
     id::{CommitId, TestId},
 };
 
@@ -110,10 +110,13 @@ impl Catalogue {
         for old_path in diff.files.iter().filter_map(|file| file.old_path.as_ref()) {
             after.replace(old_path, None);
         }
-        let readings: Vec<_> = (diff.files.par_iter())
+        // A patch that does not apply leaves a file's text unknown, and so its tests as they were.
+        let is_known = |file: &&FileDiff| !matches!(file.new, Content::Excerpt(_));
+        let files: Vec<_> = diff.files.iter().filter(is_known).collect();
+        let readings: Vec<_> = (files.par_iter())
             .map(|file| (file.kind != Kind::Deleted).then(|| read(&file.path, &file.new, reader)))
             .collect();
-        for (file, reading) in diff.files.iter().zip(readings) {
+        for (file, reading) in files.iter().zip(readings) {
             after.replace(&file.path, reading);
         }
         after

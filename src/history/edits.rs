@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::{Reader, Role};
+use super::{Reader, Role, path_words, terms::Term};
 use crate::{
     change::{Content, Diff, Kind},
     id::TestId,
@@ -19,6 +19,8 @@ pub struct TestEdits {
     pub changed: BTreeSet<TestId>,
     /// Tests that lose their definition, or one of their files.
     pub removed: BTreeSet<TestId>,
+    /// Tests in a test file whose helpers, fixtures or imports are edited.
+    pub surrounded: BTreeSet<TestId>,
     /// Tests that only take another id, as (old, new).
     pub renamed: Vec<(TestId, TestId)>,
 }
@@ -29,6 +31,7 @@ impl TestEdits {
         // A hash of the source of each test in the touched files.
         let (mut before, mut after) = (BTreeMap::new(), BTreeMap::new());
         for file in &diff.files {
+            let mut surroundings = None;
             let old_path = file.old_path.as_deref().unwrap_or(&file.path);
             let in_place = file.kind == Kind::Modified && file.old_path.is_none();
             let old = (file.kind != Kind::Added).then(|| reader.finder.role(old_path));
@@ -41,11 +44,21 @@ impl TestEdits {
                     }
                     edits.edited.insert(test);
                 }
-                Some(Role::Holder) => after.extend(sources(&file.path, &file.new, reader)),
+                Some(Role::Holder) => {
+                    let Sources { tests, rest } = Sources::of(&file.path, &file.new, reader);
+                    surroundings = Some(rest);
+                    after.extend(tests);
+                }
                 Some(Role::None) | None => {}
             }
             match old {
-                Some(Role::Holder) => before.extend(sources(old_path, &file.old, reader)),
+                Some(Role::Holder) => {
+                    let Sources { tests, rest } = Sources::of(old_path, &file.old, reader);
+                    if surroundings != Some(rest) && is_only_for_tests(old_path) {
+                        edits.surrounded.extend(tests.keys().cloned());
+                    }
+                    before.extend(tests);
+                }
                 Some(Role::Expected(test) | Role::Input(test)) if !in_place => {
                     edits.edited.insert(test.clone());
                     edits.removed.insert(test);
@@ -74,16 +87,39 @@ impl TestEdits {
     }
 }
 
-/// The tests that a file defines, each with a hash of its source.
-fn sources(path: &str, content: &Content, reader: Reader) -> BTreeMap<TestId, u64> {
-    let text = content.text(reader.repo).unwrap_or_default();
-    let mut found = BTreeMap::<TestId, u64>::new();
-    for (test, span) in reader.finder.tests_in(path, &text) {
-        // A sum of lines would miss their order, and whole bytes would see a checkout's line ends.
-        let hash = found.entry(test).or_default();
-        for line in text[span].lines() {
-            *hash = hash.wrapping_mul(31).wrapping_add(xxh3_64(line.as_bytes()));
+/// A hash of the source of each test that a file defines, and one of all its other lines.
+struct Sources {
+    tests: BTreeMap<TestId, u64>,
+    rest: u64,
+}
+
+impl Sources {
+    fn of(path: &str, content: &Content, reader: Reader) -> Self {
+        let text = content.text(reader.repo).unwrap_or_default();
+        let (mut tests, mut rest) = (BTreeMap::new(), Xxh3::new());
+        let mut add_to_rest = |between: &str| {
+            between
+                .split_whitespace()
+                .for_each(|word| rest.update(word.as_bytes()))
+        };
+        let mut end = 0;
+        for (test, span) in reader.finder.tests_in(path, &text) {
+            add_to_rest(&text[end.min(span.start)..span.start]);
+            end = end.max(span.end);
+            tests.insert(test, xxh3_64(text[span].trim_end().as_bytes()));
+        }
+        add_to_rest(&text[end..]);
+        Self {
+            tests,
+            rest: rest.digest(),
         }
     }
-    found
+}
+
+/// Some languages keep tests beside the code that they test, which is no helper of theirs.
+fn is_only_for_tests(path: &str) -> bool {
+    let words = path_words(path);
+    ["test", "tests", "testing", "spec"]
+        .iter()
+        .any(|word| words.contains(Term::of(word)))
 }

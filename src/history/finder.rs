@@ -21,9 +21,6 @@ use crate::{
 /// Files that pin the toolchain of any language.
 const TOOL_PINS: &[&str] = &[".tool-versions", "mise.toml", ".mise.toml", "flake.lock"];
 
-/// The id of a failure that a report pins on nothing, such as a build that broke.
-const WHOLE_SUITE: &str = "(whole suite)";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
     None,
@@ -227,7 +224,7 @@ impl Finder {
             );
         }
         let test = self.layout().and_then(|layout| layout.identify(&reported));
-        let test = test.unwrap_or_else(|| plain_id(case));
+        let test = test.unwrap_or_else(|| case.plain_id());
         let file = self.file_of(&test).or_else(stated);
         let by_pattern = file
             .as_deref()
@@ -297,25 +294,6 @@ fn id_from(Pattern(regex): &Pattern, path: &str) -> Option<TestId> {
     } else {
         id.into()
     })
-}
-
-/// The id of a case that no runner claims.
-fn plain_id(case: &Case) -> TestId {
-    let group = if case.class.is_empty() {
-        &case.suite
-    } else {
-        &case.class
-    };
-    let id = [group, &case.name]
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .dedup()
-        .join("::");
-    if id.is_empty() {
-        WHOLE_SUITE.into()
-    } else {
-        id.into()
-    }
 }
 
 struct Parsed<'a> {

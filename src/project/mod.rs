@@ -13,6 +13,8 @@ mod invoke;
 
 mod predict;
 
+mod ranker;
+
 mod record;
 
 mod resultcloud;
@@ -75,12 +77,12 @@ pub struct Options {
 impl Project {
     /// Opens the named suite, or the only one, of the repository that holds `folder`.
     pub fn open(folder: &Path, options: &Options) -> Result<Self> {
-        let repo = Repo::open(folder)?;
-        let config = Config::load(repo.top())?;
+        let (repo, home) = locate(folder)?;
+        let config = Config::load(&home)?;
         let suite = config.suite(options.suite.as_deref())?;
         Ok(Self {
-            plugins: Arc::new(Plugins::load(repo.top())?),
-            store: Store::open(options.store.as_deref(), repo.top(), &suite.name)?,
+            plugins: Arc::new(Plugins::load(&home)?),
+            store: Store::open(options.store.as_deref(), &home, &suite.name)?,
             prior: options.prior.clone(),
             repo,
             config,
@@ -93,7 +95,7 @@ impl Project {
         if options.suite.is_some() {
             return Ok(vec![Self::open(folder, options)?]);
         }
-        let suites = Config::load(Repo::open(folder)?.top())?.suites();
+        let suites = Config::load(&locate(folder)?.1)?.suites();
         let open = |suite: Suite| {
             let suite = Some(suite.name);
             Self::open(

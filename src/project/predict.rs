@@ -2,21 +2,16 @@
 
 use itertools::Itertools;
 use miette::{Result, bail};
-use rayon::prelude::*;
 
-use super::{History, Project};
+use super::{History, Project, ranker::Ranker};
 use crate::{
     change::{Revision, Target},
-    evidence::{Evidence, Question, Sheet, Spelling},
-    history::{Catalogue, Digest, Env, Piece, TestEdits, TestNo, Timeline},
-    id::TestId,
-    model::{Blend, Prior},
+    evidence::{Evidence, Question, Spelling},
+    history::{Catalogue, Digest, Env, TestEdits, TestNo, Timeline},
+    model::Blend,
     progress::Progress,
-    select::{Goal, Prediction, Ranked, Rules},
+    select::{Coverage, Goal, Prediction, Rules},
 };
-
-/// Evidence is put into words for this many of the likeliest tests.
-const TESTS_WITH_REASONS: usize = 300;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -130,6 +125,15 @@ impl Project {
             |&(test, _): &(TestNo, _)| (test, index.catalogue.pieces(index.register.id(test)));
         let tests = tests_after.iter().map(as_before).collect_vec();
 
+        let coverage = self
+            .impact(target, &finder)?
+            .map(|(map, impact)| Coverage { map, impact });
+        if request.model == Model::Impact && coverage.is_none() {
+            bail!(
+                help = "make one with `testcast impact import` or `testcast impact build`, and commit it",
+                "the base has no coverage map"
+            );
+        }
         let digest = Digest::of(&change);
         let question = Question {
             now,
@@ -143,10 +147,14 @@ impl Project {
             model: request.model,
             blend: &blend,
             prior: &prior?,
-            rules: &Rules::new(target, &edits, &timeline, now, reader),
+            rules: &Rules::new(target, &edits, &timeline, now, reader)
+                .beside_map(request.model == Model::Impact),
             timeline: &timeline,
             question: &question,
             tests_after: &tests_after,
+            coverage: coverage
+                .as_ref()
+                .filter(|_| matches!(request.model, Model::Blend | Model::Impact)),
             focus,
         };
         let mut prediction = Prediction {
@@ -157,133 +165,13 @@ impl Project {
                 .gather(&question, |sheet| ranker.rank(sheet)),
             ..Prediction::default()
         };
-        match ranker.rules.everything() {
-            Some(why) => prediction.select_everything(why),
-            None => self.cut(&mut prediction, request, &blend, &digest)?,
-        }
-        prediction.fill_if_empty();
+        let confidence = Goal::Confidence(self.suite.confidence.unwrap_or_default());
+        ranker.select(&mut prediction, request.goal.unwrap_or(confidence))?;
         Ok(Forecast {
             prediction,
             blend,
             digest,
             catalogue: after,
         })
-    }
-
-    fn cut(
-        &self,
-        prediction: &mut Prediction,
-        request: &Request,
-        blend: &Blend,
-        digest: &Digest,
-    ) -> Result<()> {
-        let goal = request
-            .goal
-            .unwrap_or(Goal::Confidence(self.suite.confidence.unwrap_or_default()));
-        match (request.model, goal) {
-            (Model::Blend, _) => prediction.cut(goal, &blend.catch)?,
-            (Model::Pooled, _) => prediction.cut(goal, &blend.pooled_catch)?,
-            (Model::PerTest | Model::Impact, Goal::Budget(_)) => {
-                prediction.cut(goal, &Default::default())?
-            }
-            (Model::PerTest, _) if blend.panel.tests() == 0 => {
-                prediction.select_everything(
-                    "no test has models yet; `testcast train` fits them once it has changed twice"
-                        .into(),
-                );
-            }
-            (Model::PerTest | Model::Impact, _) => {
-                for test in &mut prediction.tests {
-                    test.selected |= blend
-                        .panel
-                        .votes(test.id.as_str(), digest)
-                        .is_some_and(|votes| votes.any());
-                }
-                prediction.basis = format!(
-                    "per-test models promise no catch rate, and {} tests have them",
-                    blend.panel.tests()
-                );
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Orders one question's tests, and marks those that must run.
-struct Ranker<'a> {
-    model: Model,
-    blend: &'a Blend,
-    prior: &'a Prior,
-    rules: &'a Rules<'a>,
-    timeline: &'a Timeline<'a>,
-    question: &'a Question<'a>,
-    tests_after: &'a [(TestNo, &'a [Piece])],
-    focus: Option<&'a str>,
-}
-
-impl Ranker<'_> {
-    fn rank(&self, sheet: &Sheet) -> Vec<Ranked> {
-        let Self {
-            blend, question, ..
-        } = self;
-        let register = self.timeline.register;
-        let ids = question
-            .tests
-            .iter()
-            .map(|&(test, _)| register.id(test))
-            .collect_vec();
-        let all = blend.scores(self.prior, sheet, question.digest, ids.iter().copied());
-        let scores = match self.model {
-            Model::Blend | Model::Impact => all.blended(blend.weights),
-            Model::Pooled => all.pooled,
-            Model::PerTest => all.per_test,
-        };
-        let mut order = (0..ids.len()).collect_vec();
-        order.par_sort_unstable_by(|&a, &b| {
-            scores[b]
-                .total_cmp(&scores[a])
-                .then_with(|| ids[a].cmp(ids[b]))
-        });
-
-        let failing = self.timeline.steps[..question.now]
-            .last()
-            .map(|step| &step.failing);
-        let ranked = order.into_par_iter().enumerate().map(|(place, row)| {
-            let (id, (test, pieces)) = (ids[row], self.tests_after[row]);
-            let rule = self.rules.reason(test, pieces);
-            let selected = rule.is_some();
-            let mut reasons = Vec::from_iter(rule);
-            if place < TESTS_WITH_REASONS || self.focus == Some(id.as_str()) {
-                reasons.extend(self.reasons(sheet, row, id));
-            }
-            Ranked {
-                id: id.clone(),
-                probability: match self.model {
-                    Model::PerTest => scores[row].into(),
-                    _ => blend.probability(scores[row], ids.len()),
-                },
-                selected,
-                reasons,
-                seconds: register.seconds(test),
-                score: scores[row],
-                failing_at_base: failing.is_some_and(|failing| failing.contains(test)),
-            }
-        });
-        ranked.collect()
-    }
-
-    fn reasons(&self, sheet: &Sheet, row: usize, id: &TestId) -> Vec<String> {
-        if self.model != Model::PerTest {
-            return sheet.reasons(row);
-        }
-        vec![
-            match self.blend.panel.votes(id.as_str(), self.question.digest) {
-                Some(votes) => format!(
-                    "{} of its seven models vote for it",
-                    votes.ayes().iter().filter(|&&aye| aye).count()
-                ),
-                None => "too little history for models of its own".into(),
-            },
-        ]
     }
 }

@@ -24,7 +24,10 @@ impl Project {
         self.sync_resultcloud(progress)?;
         let mut history = self.read_history(progress)?;
         history.index.save(&self.store)?;
-        self.store.compact()?;
+        // A job that may only read the store still gets its index.
+        if let Err(error) = self.store.compact() {
+            progress.note(&format!("the store was not compacted: {error}"));
+        }
         Ok(history.synced)
     }
 

@@ -3,12 +3,14 @@
 //! A selection may miss, at its stated rate. Nothing else may turn red into green, so in doubt it
 //! is everything.
 
+mod coverage;
 mod cut;
 mod rules;
 mod shard;
 
 use serde::{Deserialize, Serialize};
 
+pub use coverage::Coverage;
 pub use cut::{Budget, Goal};
 pub use rules::Rules;
 pub use shard::Shard;
@@ -30,6 +32,9 @@ pub struct Prediction {
     pub expected_catch: Option<f64>,
     /// What that expectation rests on.
     pub basis: String,
+    /// With a coverage map, the tests that executed changed code and are not selected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impacted_left_out: Option<usize>,
     /// The changed files, less the ignored ones.
     pub files: usize,
     pub tests: Vec<Ranked>,
@@ -131,6 +136,9 @@ impl Prediction {
         let mut line = format!("Selected {selected} of {all} tests");
         if let Some((selected, all)) = self.seconds() {
             line += &format!(", saving {} of {}", duration(all - selected), duration(all));
+        }
+        if let Some(count) = self.impacted_left_out {
+            line += &format!(", leaving out {count} that the coverage map says are impacted");
         }
         match (self.expected_catch, &self.everything) {
             (_, Some(why)) => format!("{line}, a part of everything: {why}."),

@@ -1,11 +1,13 @@
 //! The tests that run whatever a model says.
 
 use roaring::{MultiOps, RoaringBitmap};
+use rustc_hash::FxHashSet;
 
 use crate::{
-    change::{PLUGIN_FOLDER, Target},
+    change::{Content, PLUGIN_FOLDER, Target},
     config,
     history::{Digest, Piece, Reader, Role, Step, TestEdits, TestNo, Timeline, terms::Term},
+    impact::Map,
 };
 
 /// A test that began to fail in this many of the latest runs is run again.
@@ -66,6 +68,11 @@ pub struct Rules<'a> {
     failed_on_topic: RoaringBitmap,
     began_failing: RoaringBitmap,
     has_results: bool,
+    /// A coverage map knows which tests use a helper, and which tests it has seen run.
+    is_mapped: bool,
+    touched: FxHashSet<&'a str>,
+    /// Files that a patch does not apply to. Any test in them may be edited.
+    unapplied: FxHashSet<Term>,
     /// Folders whose tests share a set-up file that the change edits, each with that file.
     governed: Vec<(String, &'a str)>,
 }
@@ -87,6 +94,11 @@ impl<'a> Rules<'a> {
             .iter()
             .rev()
             .filter_map(|step| step.began_failing.as_ref());
+        let unapplied = target
+            .diff
+            .files
+            .iter()
+            .filter(|file| matches!(file.new, Content::Excerpt(_)));
         let governed = |path| Some((reader.finder.governed_folder(path)?, path));
         Self {
             target,
@@ -97,8 +109,16 @@ impl<'a> Rules<'a> {
             failed_on_topic: on_topic.map(|run| &run.failed).union(),
             began_failing: began_failing.take(RECENT_RUNS).union(),
             has_results: reader.snapshots || past.iter().any(|step| !step.runs.is_empty()),
+            is_mapped: false,
+            touched: paths(target).collect(),
+            unapplied: unapplied.map(|file| Term::of(&file.path)).collect(),
             governed: paths(target).filter_map(governed).collect(),
         }
+    }
+
+    /// Leaves to a coverage map what it knows better.
+    pub fn beside_map(self, is_mapped: bool) -> Self {
+        Self { is_mapped, ..self }
     }
 
     /// Why every test must run, if so.
@@ -143,14 +163,10 @@ impl<'a> Rules<'a> {
         let register = self.timeline.register;
         let (id, file) = (register.id(test), register.file(test));
         let is_edited = self.edits.edited.contains(id)
-            || pieces.is_empty()
-                && file.is_some_and(|file| {
-                    self.target
-                        .diff
-                        .files
-                        .binary_search_by(|own| own.path.as_str().cmp(file))
-                        .is_ok()
-                });
+            || pieces
+                .iter()
+                .any(|piece| self.unapplied.contains(&piece.file))
+            || pieces.is_empty() && file.is_some_and(|file| self.touched.contains(file));
         let is_covered = self.timeline.is_listed(test, self.past.len())
             || pieces.iter().any(|piece| piece.is_expected_output);
         let rules = [
@@ -158,6 +174,10 @@ impl<'a> Rules<'a> {
             (
                 self.edits.changed.contains(id),
                 "its expected output is edited by this change",
+            ),
+            (
+                self.edits.surrounded.contains(id) && !self.is_mapped,
+                "the code around it in its file is edited by this change",
             ),
             (
                 self.failed_on_topic.contains(test),
@@ -171,7 +191,10 @@ impl<'a> Rules<'a> {
                 self.reader.config.always.matches(id.as_str()),
                 "is listed in `always`",
             ),
-            (self.has_results && !is_covered, "no run has covered it yet"),
+            (
+                self.has_results && !is_covered && !self.is_mapped,
+                "no run has covered it yet",
+            ),
         ];
         if let Some((_, reason)) = rules.into_iter().find(|&(holds, _)| holds) {
             return Some(reason.into());
@@ -209,6 +232,7 @@ impl<'a> Rules<'a> {
             || BUILD_FILES.contains(&name)
             || BUILD_EXTENSIONS.contains(&extension)
             || finder.role(path) != Role::None
+            || Map::is_map(path)
             || !self.reader.keeps(path);
         let is_alike = |digest: &Digest| match path.contains('/') {
             true => digest.kinds.contains(Digest::kind_of(path)),

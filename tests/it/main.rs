@@ -40,3 +40,7 @@ mod backfill;
 mod run;
 
 mod web;
+mod labels;
+mod learning;
+mod selection;
+mod shop;
