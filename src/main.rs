@@ -1,5 +1,9 @@
 use std::process::ExitCode;
 
+/// An index is many small allocations, which the system's allocator is slow to make and free.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// In milliseconds.
 const GIT_SERVER_TIMEOUT: i32 = 60_000;
 

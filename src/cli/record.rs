@@ -28,7 +28,7 @@ pub struct Record {
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// Where the tests ran, such as os=linux. Outcomes are compared only within one environment
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = super::predict::key_value)]
     env: Vec<(String, String)>,
     /// Only some of the tests were meant to run
     #[arg(long)]
@@ -38,12 +38,6 @@ pub struct Record {
     dry_run: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-}
-
-fn key_value(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
-    let (key, value) = pair.ok_or("write it as KEY=VALUE, such as os=linux")?;
-    Ok((key.to_owned(), value.to_owned()))
 }
 
 impl Record {

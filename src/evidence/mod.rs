@@ -24,6 +24,7 @@ use self::{
 use crate::{
     change::{self, Change},
     history::{Catalogue, Digest, Piece, TestNo, Timeline, terms::Term},
+    runner::folder_of,
 };
 pub use sheet::Sheet;
 
@@ -164,7 +165,7 @@ impl Spelling {
                 .or_insert_with(|| text.to_owned());
         };
         for file in &change.files {
-            let folder = crate::history::folder_of(&file.path);
+            let folder = folder_of(&file.path);
             add(&file.path, &file.path);
             add(folder, folder);
             for symbol in &file.symbols {

@@ -3,9 +3,12 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::history::{
-    Register, TestNo, folder_of, path_words,
-    terms::{Bag, Term},
+use crate::{
+    history::{
+        Register, TestNo, path_words,
+        terms::{Bag, Term},
+    },
+    runner::folder_of,
 };
 
 pub struct Names {

@@ -40,16 +40,35 @@ pub struct PastStep {
     edited: Moved,
 }
 
-/// The tests that moved in a step, each with the weight of its label.
-pub struct Moved(pub Vec<(TestNo, f32)>);
+/// The tests that moved in a step, each with its share of the blame.
+pub struct Moved(Vec<(TestNo, f32)>);
 
 impl Moved {
-    /// The weights, softened: a step that moves hundreds of tests says little about each.
-    pub fn shares(&self) -> impl Iterator<Item = (TestNo, f32)> + '_ {
-        let softness = (self.0.len() as f32 / 3.0).max(1.0).sqrt().recip();
+    fn new(labels: impl Iterator<Item = (TestNo, f32)>) -> Self {
+        let mut labels: Vec<_> = labels.collect();
+        // A renamed test comes under both of its names.
+        labels.sort_by_key(|&(test, _)| test);
+        labels.dedup_by_key(|&mut (test, _)| test);
+        // A step that moves hundreds of tests says little about each.
+        let softness = (labels.len() as f32 / 3.0).max(1.0).sqrt();
+        labels
+            .iter_mut()
+            .for_each(|(_, weight)| *weight /= softness);
+        Self(labels)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, test: TestNo) -> bool {
         self.0
-            .iter()
-            .map(move |&(test, weight)| (test, weight * softness))
+            .binary_search_by_key(&test, |&(test, _)| test)
+            .is_ok()
+    }
+
+    pub fn shares(&self) -> impl Iterator<Item = (TestNo, f32)> + '_ {
+        self.0.iter().copied()
     }
 }
 
@@ -83,13 +102,12 @@ impl Past {
                     .map(|(file, count)| (files.first(file, at + 1), count))
                     .collect(),
                 has_results: snapshots || !step.runs.is_empty(),
-                changed: Moved(
+                changed: Moved::new(
                     step.changed
                         .iter()
-                        .map(|label| (first(label.test), label.weight))
-                        .collect(),
+                        .map(|label| (first(label.test), label.weight)),
                 ),
-                edited: Moved(step.edited.iter().map(|&test| (first(test), 1.0)).collect()),
+                edited: Moved::new(step.edited.iter().map(|&test| (first(test), 1.0))),
             });
         }
         Self {

@@ -15,7 +15,7 @@ pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
         let (mut total, mut since) = (case.tally(0.0), case.tally(NEVER));
         for (age, step) in (1..=case.now).rev().zip(case.steps) {
             let moved = step.moved(how);
-            if moved.0.is_empty() {
+            if moved.is_empty() {
                 continue;
             }
             let weights = HALF_LIVES.map(|half_life| decay(age, half_life));
@@ -62,7 +62,7 @@ pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
     let informative = case
         .steps
         .iter()
-        .filter(|step| !step.moved(Move::Changed).0.is_empty());
+        .filter(|step| !step.moved(Move::Changed).is_empty());
     sheet.add_constant("history.changes", informative.take(200).count() as f32);
     sheet.add_constant("change.files", case.digest.file_count as f32);
     sheet.add_constant("change.added", case.digest.lines_added as f32);

@@ -117,12 +117,14 @@ fn places(values: &[f32], highest: f32) -> Vec<f32> {
         false => BUCKETS - 1,
     };
     let mut as_high = [0u32; BUCKETS];
-    for &value in values {
+    // Most values are zero, and counting those one after another would stall on one counter.
+    for &value in values.iter().filter(|&&value| value > 0.0) {
         as_high[bucket(value)] += 1;
     }
-    for at in 1..BUCKETS {
+    for at in 1..BUCKETS - 1 {
         as_high[at] += as_high[at - 1];
     }
+    as_high[BUCKETS - 1] = values.len() as u32;
     let each = (values.len() as f32).recip();
     values
         .iter()

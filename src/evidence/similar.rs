@@ -37,8 +37,8 @@ type Vector = [Vec<(u32, f32)>; VIEWS.len()];
 pub(super) struct Vectors {
     steps: Vec<Vector>,
     dimensions: [FxHashMap<Term, u32>; VIEWS.len()],
-    /// For each dimension, the steps that have it, in order.
-    holders: Vec<Vec<u32>>,
+    /// For each dimension, the number of steps that have it.
+    holders: Vec<u32>,
     /// The logarithms of small numbers.
     logs: Vec<f32>,
 }
@@ -62,12 +62,11 @@ impl Vectors {
             let vector = std::array::from_fn(|view| {
                 let entries = bags[view].iter().map(|(term, count)| {
                     let dimension = *vectors.dimensions[view].entry(term).or_insert_with(|| {
-                        vectors.holders.push(Vec::new());
+                        vectors.holders.push(0);
                         vectors.holders.len() as u32 - 1
                     });
-                    let holders = &mut vectors.holders[dimension as usize];
-                    let earlier = holders.len();
-                    holders.push(at as u32);
+                    let earlier = vectors.holders[dimension as usize];
+                    vectors.holders[dimension as usize] += 1;
                     (dimension, vectors.weight(count, earlier, at))
                 });
                 unit(entries.collect())
@@ -78,23 +77,25 @@ impl Vectors {
     }
 
     /// The tf-idf of a term that `holders` of the `now` earlier steps had.
-    fn weight(&self, count: u32, holders: usize, now: usize) -> f32 {
+    fn weight(&self, count: u32, holders: u32, now: usize) -> f32 {
+        let holders = holders as usize;
         (1.0 + self.logs[count as usize]) * (self.logs[now + holders + 2] - self.logs[holders + 1])
     }
 
     /// The cosine of a change with each earlier step, in each view.
     fn cosines(&self, bags: [&Bag; VIEWS.len()], now: usize) -> Vec<[f32; VIEWS.len()]> {
+        let mut holders = self.holders.clone();
+        for view in self.steps[now..].iter().flatten() {
+            view.iter()
+                .for_each(|&(dimension, _)| holders[dimension as usize] -= 1);
+        }
         // Terms that the past lacks count towards the length, and land in a spare dimension.
         let spare = self.holders.len() as u32;
         let mut dense = vec![0.0; self.holders.len() + 1];
         for (bag, dimensions) in bags.iter().zip(&self.dimensions) {
             let entries = bag.iter().map(|(term, count)| {
                 let dimension = dimensions.get(&term).copied().unwrap_or(spare);
-                let holders = self
-                    .holders
-                    .get(dimension as usize)
-                    .map_or(&[][..], Vec::as_slice);
-                let earlier = holders.partition_point(|&step| (step as usize) < now);
+                let earlier = holders.get(dimension as usize).copied().unwrap_or(0);
                 (dimension, self.weight(count, earlier, now))
             });
             for (dimension, value) in unit(entries.collect()) {
@@ -173,10 +174,7 @@ pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
             let alike = neighbours
                 .iter()
                 .take_while(|&&(_, kernel)| kernel > 3.0 * KINSHIP);
-            let moved_it = |step: &usize| {
-                let moved = &case.steps[*step].moved(how).0;
-                moved.iter().any(|&(test, _)| test == case.lineage[row])
-            };
+            let moved_it = |&step: &usize| case.steps[step].moved(how).contains(case.lineage[row]);
             let step = alike.map(|&(step, _)| step).find(moved_it)?;
             let commit = case.evidence.timeline.steps[step].commit?.short();
             let verb = if how == Move::Changed {

@@ -20,6 +20,7 @@ pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
         ("path", query(&digest.path_words)),
         ("symbol", query(&digest.symbol_words)),
         ("context", query(&digest.context)),
+        // The last two add nothing to the others on names, and are matched with texts alone.
         ("lost", query(&digest.lost_words)),
         ("file", own_words(case)),
     ];
@@ -31,6 +32,13 @@ pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
     };
     let literal_words = digest.lost_literals.iter().flat_map(Bag::terms);
     let texts = case.text_postings(terms().chain(literal_words));
+    let for_names = &queries[..4];
+    let terms = || {
+        for_names
+            .iter()
+            .flat_map(|(_, query)| query)
+            .map(|&(term, _)| term)
+    };
     let names = Postings::new(terms(), case.names().map(|name| [&name.words]));
     let own_names = Postings::new(terms(), case.names().map(|name| [&name.own_words]));
 
@@ -39,6 +47,8 @@ pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
         sheet.add_ranked(format!("text.{source}.relevance"), text.relevance);
         sheet.add_ranked(format!("text.{source}.share"), text.share);
         sheet.add(format!("text.{source}.rarest"), text.rarest);
+    }
+    for (source, query) in for_names {
         let name = names.matches(query);
         sheet.add_ranked(format!("name.{source}.relevance"), name.relevance);
         sheet.add(format!("name.{source}.share"), name.share);

@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::terms::{Bag, Term};
-use crate::change::{COUNTER_NAMES, Change, FileChange};
+use crate::{
+    change::{COUNTER_NAMES, Change, FileChange},
+    runner::folder_of,
+};
 
 const MAX_KEYS: usize = 200;
 const MAX_WORDS: usize = 400;
@@ -160,10 +163,6 @@ impl Counter {
         let sign = if slot < COUNTER_NAMES.len() { '+' } else { '-' };
         format!("{sign}{}", COUNTER_NAMES[slot % COUNTER_NAMES.len()])
     }
-}
-
-pub fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 /// The words of a path or a test's id, less a final extension.

@@ -159,27 +159,6 @@ impl Finder {
         })
     }
 
-    /// The tests of a test file that is edited outside them all, as in a fixture or in a table of
-    /// parameters that any of them may use.
-    pub fn tests_around(&self, repo: &Repo, file: &change::FileDiff) -> Vec<TestId> {
-        if self.role(&file.path) != Role::Holder || !file.path.to_lowercase().contains("test") {
-            return Vec::new();
-        }
-        let read = |content: &change::Content| {
-            let text = content.text(repo).unwrap_or_default();
-            let (mut tests, mut between, mut end) = (Vec::new(), String::new(), 0);
-            for (test, span) in self.tests_in(&file.path, &text) {
-                between += text.get(end..span.start).unwrap_or_default();
-                end = end.max(span.end);
-                tests.push(test);
-            }
-            between += &text[end..];
-            (tests, between.split_whitespace().join(" "))
-        };
-        let ((_, before), (tests, after)) = (read(&file.old), read(&file.new));
-        if before == after { Vec::new() } else { tests }
-    }
-
     fn governed(&self, path: &str) -> Option<(String, &'static str)> {
         let name = name_of(path);
         let is_pin = match self.runner() {

@@ -16,7 +16,7 @@ pub mod terms;
 mod timeline;
 
 pub use catalogue::{Catalogue, Piece};
-pub use digest::{Counter, Digest, folder_of, path_words};
+pub use digest::{Counter, Digest, path_words};
 pub use edits::TestEdits;
 pub use finder::{Finder, Role};
 pub use index::{Index, Synced};

@@ -24,8 +24,8 @@ const UNCHANGED_SAMPLE: usize = 250;
 
 /// The part of those samples that trees are fitted on.
 const CHANGED_FITTED: usize = 16;
-const UNCHANGED_FITTED: usize = 48;
-const QUIET_FITTED: usize = 24;
+const UNCHANGED_FITTED: usize = 40;
+const QUIET_FITTED: usize = 14;
 
 /// The weight of all unchanged tests of a step that changed some, and of one that changed none.
 pub(super) const UNCHANGED_WEIGHT: f32 = 4.0;

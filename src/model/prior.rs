@@ -13,6 +13,7 @@ use super::{
 const SHIPPED: &[u8] = include_bytes!("../../models/prior.bin");
 const MAX_BYTES: u64 = 64 << 20;
 const ROUNDS: usize = 300;
+const DISTANCE: f64 = 21.0;
 
 /// Each project weighs as much as this many changes of one, or as its own if they are fewer.
 const CHANGES_A_PROJECT: f32 = 250.0;
@@ -60,7 +61,7 @@ impl Prior {
                 .iter()
                 .for_each(|example| example.add_to(&mut table, scale));
         }
-        Trees::fit(&first.figures, table, ROUNDS).map(Self)
+        Trees::fit(&first.figures, table, ROUNDS, DISTANCE).map(Self)
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {

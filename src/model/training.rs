@@ -21,7 +21,12 @@ const FIRST_TESTED: usize = 1;
 
 /// With fewer changes, trees would only learn them by heart.
 const FEWEST_TO_POOL: usize = 15;
-const ROUNDS: usize = 150;
+
+/// Rows times rounds. A short history gets more and smaller steps, which evens out their chance.
+const EFFORT: usize = 3_500_000;
+const FEWEST_ROUNDS: usize = 120;
+const MOST_ROUNDS: usize = 300;
+const DISTANCE: f64 = 12.0;
 
 /// A blend that knows nothing later than its moment.
 #[derive(Serialize, Deserialize)]
@@ -105,7 +110,8 @@ fn fit_pooled(figures: &[String], examples: &[Example]) -> Result<Option<Trees>>
     examples
         .iter()
         .for_each(|example| example.add_to(&mut table, 1.0));
-    Trees::fit(figures, table, ROUNDS).map(Some)
+    let rounds = (EFFORT / table.labels.len()).clamp(FEWEST_ROUNDS, MOST_ROUNDS);
+    Trees::fit(figures, table, rounds, DISTANCE).map(Some)
 }
 
 fn hold_out<'a>(

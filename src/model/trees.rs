@@ -37,8 +37,8 @@ struct Stored {
 
 impl Trees {
     /// Small trees with random splits on few figures: changes are few, and the figures are many
-    /// and much alike.
-    pub fn fit(figures: &[String], table: Table, rounds: usize) -> Result<Self> {
+    /// and much alike. `distance` is the learning rate summed over the rounds.
+    pub fn fit(figures: &[String], table: Table, rounds: usize, distance: f64) -> Result<Self> {
         let fit = || {
             let settings = TrainingParams::builder()
                 .objective(Objective::BinaryLogistic(RegLoss::default()))
@@ -47,7 +47,7 @@ impl Trees {
                 .max_leaves(15)
                 .max_depth(6)
                 .max_bin(64)
-                .eta(0.08)
+                .eta(distance / rounds as f64)
                 .lambda(5.0)
                 .min_child_weight(0.5)
                 .colsample_bytree(0.25)

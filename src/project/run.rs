@@ -111,12 +111,6 @@ impl Project {
         if let Some(place) = self.repo.why_run_everything(&self.config) {
             prediction.select_everything(format!("this is {place}"));
         }
-        let finder = self.finder_at(None)?;
-        let files = target.diff.files.iter();
-        select(
-            &mut prediction,
-            &Vec::from_iter(files.flat_map(|file| finder.tests_around(&self.repo, file))),
-        );
         Ok(prediction)
     }
 

@@ -35,6 +35,9 @@ const NOTICES: [&str; 14] = [
 ];
 const DOCUMENT_FOLDERS: [&str; 3] = ["doc", "docs", "documentation"];
 
+/// What running tests leaves behind, in a project that does not ignore it.
+const LEFTOVERS: [&str; 2] = ["__pycache__", ".coverage"];
+
 /// Manifests and build files, which are evidence like any source.
 const BUILD_FILES: [&str; 19] = [
     "cargo.toml",
@@ -232,6 +235,7 @@ impl<'a> Rules<'a> {
             || BUILD_FILES.contains(&name)
             || BUILD_EXTENSIONS.contains(&extension)
             || finder.role(path) != Role::None
+            || lower.split('/').any(|part| LEFTOVERS.contains(&part))
             || Map::is_map(path)
             || !self.reader.keeps(path);
         let is_alike = |digest: &Digest| match path.contains('/') {

@@ -133,7 +133,7 @@ fn answers_at_and_after_a_revision_change_none_of_its_figures() {
 
 #[test]
 fn history_follows_a_renamed_file_and_a_renamed_test() {
-    let repo = shop::regular(40);
+    let repo = shop::regular(70);
     let test = test_of(3);
     repo.git(&["mv", "src/m3.c", "src/tax.c"]);
     for extension in ["in", "out"] {
@@ -146,7 +146,10 @@ fn history_follows_a_renamed_file_and_a_renamed_test() {
     repo.commit(&[]);
     repo.write("src/tax.c", source(3, 9999).1);
     let reasons = repo.json(&["explain", "other"])["reasons"].to_string();
-    assert!(reasons.contains("changed in"), "{reasons}");
+    assert!(
+        reasons.contains("changed in") && reasons.contains("past edits to src/tax.c"),
+        "{reasons}"
+    );
 }
 
 #[test]

@@ -162,6 +162,7 @@ fn bad_input_is_named_and_leaves_no_store() {
             .contains("absent.patch")
     );
     assert!(!repo.path().join(".testcast").exists());
+    repo.write("cart.py", "");
     assert!(
         repo.fails(&["predict", "--budget", "5m"])
             .contains("duration")
