@@ -129,10 +129,7 @@ impl Project {
             .impact(target, &finder)?
             .map(|(map, impact)| Coverage { map, impact });
         if request.model == Model::Impact && coverage.is_none() {
-            bail!(
-                help = "make one with `testcast impact import` or `testcast impact build`, and commit it",
-                "the base has no coverage map"
-            );
+            return Err(self.no_map("the change's base"));
         }
         let digest = Digest::of(&change);
         let question = Question {

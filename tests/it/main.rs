@@ -39,8 +39,8 @@ mod backfill;
 
 mod run;
 
-mod web;
 mod labels;
 mod learning;
 mod selection;
 mod shop;
+mod web;
