@@ -12,7 +12,7 @@ use super::{
     grammar::Grammar,
     map::{Map, Unit, WHOLE_FILE},
     outline::{Function, Outline, bare_name, has_word},
-    paths,
+    paths::{self, is_leftover},
     sources::content_digest,
 };
 use crate::{
@@ -30,6 +30,12 @@ pub struct Impact {
     pub everything: Option<String>,
     /// New and edited functions that no test executed, as `file:function`.
     pub uncovered: Vec<String>,
+    /// Whether the change is all comments and layout, and so spares even the tests that the map lacks.
+    pub is_cosmetic: bool,
+    /// Whether more changed than comments, layout and prose.
+    has_code: bool,
+    /// The functions whose tests are affected, as `file:function`.
+    pub(super) changed: BTreeSet<String>,
 }
 
 impl Map {
@@ -41,8 +47,8 @@ impl Map {
         base: &CommitId,
         keep: impl Fn(&str) -> bool,
     ) -> Result<Impact> {
-        let (mut impact, has_code) = Analysis::run(self, diff, repo, base, &keep);
-        if has_code && impact.everything.is_none() {
+        let mut impact = Analysis::run(self, diff, repo, base, &keep);
+        if impact.has_code && impact.everything.is_none() {
             // A test that was affected since it was measured may execute anything by now.
             let stale = self.outdated(repo, base, &keep)?;
             let explain = |why| format!("the map is older than the base: {why}");
@@ -63,7 +69,7 @@ impl Map {
     ) -> Result<Impact> {
         if repo.contains(&self.commit) {
             let diff = repo.diff(Some(&self.commit), commit)?;
-            return Ok(Analysis::run(self, &diff, repo, commit, keep).0);
+            return Ok(Analysis::run(self, &diff, repo, commit, keep));
         }
         let is_current = content_digest(&repo.touched(None, commit)?) == self.content;
         let why = || {
@@ -89,18 +95,18 @@ struct Analysis<'a> {
     /// The text of every file of code or tests. Few changes need it.
     texts: OnceCell<Option<BTreeMap<String, String>>>,
     impact: Impact,
-    has_code: bool,
+    /// Whether doc comments changed. Their examples are tests, which coverage tools leave out.
+    has_doc_comments: bool,
 }
 
 impl<'a> Analysis<'a> {
-    /// Also tells whether more changed than comments and prose.
     fn run(
         map: &'a Map,
         diff: &'a Diff,
         repo: &'a Repo,
         commit: &'a CommitId,
         keep: &dyn Fn(&str) -> bool,
-    ) -> (Impact, bool) {
+    ) -> Impact {
         let mut analysis = Self {
             map,
             repo,
@@ -109,28 +115,33 @@ impl<'a> Analysis<'a> {
             homes: map.homes(),
             texts: OnceCell::new(),
             impact: Impact::default(),
-            has_code: false,
+            has_doc_comments: false,
         };
         let matters = |path: &&str| {
             let is_configuration = Map::is_map(path) || *path == crate::config::FILE_NAME;
             let is_prose = paths::is_prose(path) && !map.has_test_in(path);
             keep(path) && !is_configuration && !is_prose
         };
-        for file in &diff.files {
+        let is_leftover = |file: &FileDiff| file.kind == Kind::Added && is_leftover(&file.path);
+        let mut is_cosmetic = true;
+        for file in diff.files.iter().filter(|file| !is_leftover(file)) {
             if let Some(old_path) = file.old_path.as_deref().filter(matters) {
                 analysis.unseen(old_path, format!("{old_path} was renamed"));
             }
-            if matters(&file.path.as_str()) {
-                analysis.file(file);
+            match matters(&file.path.as_str()) {
+                true => analysis.file(file),
+                false => is_cosmetic = false,
             }
         }
-        if analysis.has_code {
+        analysis.impact.is_cosmetic =
+            is_cosmetic && !analysis.has_doc_comments && !analysis.impact.has_code;
+        if analysis.impact.has_code {
             analysis.select(
                 &map.opaque,
                 "starts a process, whose coverage may be missing",
             );
         }
-        (analysis.impact, analysis.has_code)
+        analysis.impact
     }
 
     fn file(&mut self, file: &FileDiff) {
@@ -149,6 +160,7 @@ impl<'a> Analysis<'a> {
         let (Some(before), Some(after)) = (before, after) else {
             return self.whole_file(path);
         };
+        self.has_doc_comments |= before.doc_comments != after.doc_comments;
         if after.has_errors && !before.has_errors {
             self.unseen(path, format!("{path} no longer parses"));
         }
@@ -233,7 +245,7 @@ impl<'a> Analysis<'a> {
 
     /// Edited callers are changes of their own. But a new function can also take over old calls.
     fn added(&mut self, unit: Unit, new: &Function, old_text: &str) {
-        self.has_code = true;
+        self.impact.has_code = true;
         if new.is_nested {
             return;
         }
@@ -261,10 +273,11 @@ impl<'a> Analysis<'a> {
 
     /// Selects the tests that executed a function.
     fn executors(&mut self, unit: Unit, event: &str) {
-        self.has_code = true;
+        self.impact.has_code = true;
         let Some(reach) = self.map.reach(unit.file, unit.function) else {
             return;
         };
+        self.impact.changed.insert(unit.to_string());
         // Of several reasons, this is the one worth telling.
         let why = format!("executes {unit}, which {event}");
         self.impact
@@ -296,7 +309,7 @@ impl<'a> Analysis<'a> {
 
     /// A file of tests affects only its own, unless another file makes use of it.
     fn within_tests(&mut self, path: &str, why: String) {
-        self.has_code = true;
+        self.impact.has_code = true;
         self.neighbours(path, &why);
         let name = name_of(path);
         match Grammar::for_path(path) {
@@ -321,7 +334,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn widen(&mut self, why: String) {
-        self.has_code = true;
+        self.impact.has_code = true;
         self.impact.everything.get_or_insert(why);
     }
 

@@ -1,7 +1,7 @@
 //! Test impact analysis: which tests executed which functions, and so what a change can affect.
 //!
 //! ```text
-//! report ─▶ paths ─▶ sources ─▶ import, build ─▶ map ─▶ analysis, queries
+//! report ─▶ paths ─▶ sources ─▶ import, build ─▶ map ─▶ analysis, focus, queries
 //!                    (outline)                  (text)
 //! ```
 //!
@@ -9,6 +9,7 @@
 
 mod analysis;
 mod build;
+mod focus;
 mod grammar;
 mod import;
 mod map;
@@ -23,6 +24,8 @@ mod text;
 
 pub use analysis::Impact;
 pub use build::{Build, Built, Recipe};
+pub use focus::Focus;
 pub use import::import;
 pub use map::{Map, Reach, Tests, Unit};
+pub use paths::is_leftover;
 pub use sources::Sources;

@@ -35,6 +35,18 @@ pub(super) fn is_prose(path: &str) -> bool {
     (is_text || names.contains(&name.trim_end_matches(".txt"))) && !is_among_tests(path)
 }
 
+/// Whether running or measuring tests leaves such a file behind, in a project that does not ignore it.
+pub fn is_leftover(path: &str) -> bool {
+    let reports = [
+        "coverage.json",
+        "coverage.xml",
+        "coverage.info",
+        "lcov.info",
+    ];
+    let mut parts = path.split('/');
+    reports.contains(&path) || parts.any(|part| ["__pycache__", ".coverage"].contains(&part))
+}
+
 /// Finds the file of the repository that a report means.
 pub(super) struct Resolver {
     by_name: FxHashMap<String, Vec<String>>,

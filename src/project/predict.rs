@@ -125,9 +125,11 @@ impl Project {
             |&(test, _): &(TestNo, _)| (test, index.catalogue.pieces(index.register.id(test)));
         let tests = tests_after.iter().map(as_before).collect_vec();
 
-        let coverage = self
-            .impact(target, &finder)?
-            .map(|(map, impact)| Coverage { map, impact });
+        let impact = match request.model {
+            Model::Blend | Model::Impact => self.impact(target, &finder)?,
+            Model::Pooled | Model::PerTest => None,
+        };
+        let coverage = impact.map(|(map, impact)| Coverage { map, impact });
         if request.model == Model::Impact && coverage.is_none() {
             return Err(self.no_map("the change's base"));
         }
@@ -149,9 +151,7 @@ impl Project {
             timeline: &timeline,
             question: &question,
             tests_after: &tests_after,
-            coverage: coverage
-                .as_ref()
-                .filter(|_| matches!(request.model, Model::Blend | Model::Impact)),
+            coverage: coverage.as_ref(),
             focus,
         };
         let mut prediction = Prediction {

@@ -48,10 +48,7 @@ impl Ranker<'_> {
             Model::PerTest => all.per_test,
         };
         if let Some(coverage) = self.coverage {
-            scores
-                .iter_mut()
-                .zip(&ids)
-                .for_each(|(score, id)| *score += coverage.shift(id));
+            coverage.weigh(&ids, &mut scores);
         }
         let mut order = (0..ids.len()).collect_vec();
         order.par_sort_unstable_by(|&a, &b| {

@@ -32,7 +32,7 @@ pub struct Prediction {
     pub expected_catch: Option<f64>,
     /// What that expectation rests on.
     pub basis: String,
-    /// With a coverage map, the tests that executed changed code and are not selected.
+    /// With a coverage map, the tests that the change can affect and that are not selected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impacted_left_out: Option<usize>,
     /// The changed files, less the ignored ones.
@@ -69,6 +69,7 @@ impl Prediction {
     pub fn select_everything(&mut self, why: String) {
         self.tests.iter_mut().for_each(|test| test.selected = true);
         self.expected_catch = Some(1.0);
+        self.impacted_left_out = self.impacted_left_out.and(Some(0));
         self.basis = String::new();
         self.everything = Some(why);
     }
@@ -77,6 +78,7 @@ impl Prediction {
     pub fn keep_the_rest(&mut self) {
         self.tests.iter_mut().for_each(|test| test.selected ^= true);
         self.everything = None;
+        self.impacted_left_out = None;
         self.expected_catch = None;
         self.basis = "these are the tests that the selection leaves out".into();
     }

@@ -7,7 +7,7 @@ use crate::{
     change::{Content, PLUGIN_FOLDER, Target},
     config,
     history::{Digest, Piece, Reader, Role, Step, TestEdits, TestNo, Timeline, terms::Term},
-    impact::Map,
+    impact::{Map, is_leftover},
 };
 
 /// A test that began to fail in this many of the latest runs is run again.
@@ -34,9 +34,6 @@ const NOTICES: [&str; 14] = [
     ".editorconfig",
 ];
 const DOCUMENT_FOLDERS: [&str; 3] = ["doc", "docs", "documentation"];
-
-/// What running tests leaves behind, in a project that does not ignore it.
-const LEFTOVERS: [&str; 2] = ["__pycache__", ".coverage"];
 
 /// Manifests and build files, which are evidence like any source.
 const BUILD_FILES: [&str; 19] = [
@@ -235,7 +232,7 @@ impl<'a> Rules<'a> {
             || BUILD_FILES.contains(&name)
             || BUILD_EXTENSIONS.contains(&extension)
             || finder.role(path) != Role::None
-            || lower.split('/').any(|part| LEFTOVERS.contains(&part))
+            || is_leftover(path)
             || Map::is_map(path)
             || !self.reader.keeps(path);
         let is_alike = |digest: &Digest| match path.contains('/') {

@@ -25,6 +25,8 @@ pub(super) struct Outline {
     pub functions: BTreeMap<String, Function>,
     /// The code that is in no function.
     pub outside: String,
+    /// Those of Rust, whose examples are run as tests.
+    pub doc_comments: String,
     pub has_errors: bool,
     pub line_count: usize,
 }
@@ -94,6 +96,7 @@ impl Outline {
             grammar,
             text: &text,
             functions: BTreeMap::new(),
+            doc_comments: String::new(),
             scopes: Vec::new(),
             open_functions: 0,
             depth: 0,
@@ -104,6 +107,7 @@ impl Outline {
             grammar,
             functions: reader.functions,
             outside,
+            doc_comments: reader.doc_comments,
             has_errors: tree.root_node().has_error(),
             line_count: text.lines().count(),
         })
@@ -114,6 +118,7 @@ struct Reader<'a> {
     grammar: &'static Grammar,
     text: &'a str,
     functions: BTreeMap<String, Function>,
+    doc_comments: String,
     scopes: Vec<String>,
     open_functions: usize,
     depth: usize,
@@ -127,6 +132,8 @@ impl Reader<'_> {
     fn write(&mut self, node: Node, out: &mut String) {
         let text = syntax::text(node, self.text);
         if syntax::is_comment(node) && !self.grammar.directives.iter().any(|d| text.contains(d)) {
+            let doc = node.child_by_field_name("doc");
+            self.doc_comments.extend(doc.map(|_| text));
             return;
         }
         let start = out.len();

@@ -94,11 +94,12 @@ pub fn is_inert(decorator: &str) -> bool {
     INERT.split(' ').any(|word| Some(word) == last)
 }
 
-/// Whether the language itself calls a function of this name, so that merely having one matters.
+/// Whether the language or a test runner calls a function of this name, so that merely having one matters.
 pub fn is_called_implicitly(name: &str) -> bool {
     let name = super::bare_name(name);
     let names = "init TestMain equals hashCode toString Equals GetHashCode ToString String Error \
-        MarshalJSON UnmarshalJSON toJSON method_missing";
+        MarshalJSON UnmarshalJSON toJSON method_missing load_tests pytest_generate_tests \
+        setUpModule tearDownModule setup_module teardown_module setup_function teardown_function";
     name.starts_with("__") && name.ends_with("__") || names.split(' ').any(|known| known == name)
 }
 

@@ -1,6 +1,7 @@
 //! The coverage map: making it, and what it says of a change.
 
 mod build;
+mod predict;
 mod selection;
 mod tools;
 
@@ -18,6 +19,15 @@ fn impact(repo: &Repo) -> Impact {
     let map = Map::at(&git, &head, "default").unwrap().unwrap();
     let diff = git.diff_working_tree(&head).unwrap();
     map.impact(&diff, &git, &head, |_| true).unwrap()
+}
+
+/// A report from a test, a file, and the lines of it that the test executes.
+fn lcov(records: &[(&str, &str, &[u32])]) -> String {
+    let record = |(test, file, lines): &(&str, &str, &[u32])| {
+        let lines = String::from_iter(lines.iter().map(|line| format!("DA:{line},1\n")));
+        format!("TN:{test}\nSF:{file}\n{lines}end_of_record\n")
+    };
+    records.iter().map(record).collect()
 }
 
 fn read(repo: &Repo, path: &str) -> String {

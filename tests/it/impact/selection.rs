@@ -1,6 +1,6 @@
 //! What each kind of change selects, from a made-up lcov report.
 
-use super::{affected, affected_by, edit, impact, read};
+use super::{affected, affected_by, edit, impact, lcov, read};
 use crate::support::Repo;
 
 const CART: &str = "\
@@ -34,14 +34,6 @@ const COVERAGE: [(&str, &str, &[u32]); 7] = [
     ("test_name", "kinds.py", &[]),
     ("test_other", "Other.kt", &[1]),
 ];
-
-fn lcov(records: &[(&str, &str, &[u32])]) -> String {
-    let record = |(test, file, lines): &(&str, &str, &[u32])| {
-        let lines = String::from_iter(lines.iter().map(|line| format!("DA:{line},1\n")));
-        format!("TN:{test}\nSF:{file}\n{lines}end_of_record\n")
-    };
-    records.iter().map(record).collect()
-}
 
 fn shop() -> Repo {
     let repo = Repo::new();
@@ -163,6 +155,26 @@ fn a_file_of_tests_affects_its_own_until_another_imports_it() {
     assert_eq!(affected(&repo), "");
     repo.commit(&[("tests/test_new.py", "from test_cart import *\n")]);
     assert_eq!(import(&repo), "everything");
+}
+
+#[test]
+fn a_new_set_up_function_selects_the_tests_of_its_file() {
+    let set_up = "def setup_function():\n    pass\ndef test_tax";
+    assert_eq!(
+        affected_by(&shop(), "tests/test_cart.py", "def test_tax", set_up),
+        "test_tax test_total"
+    );
+}
+
+#[test]
+fn a_doc_comment_is_more_than_cosmetic_since_its_examples_run() {
+    let repo = shop();
+    repo.commit(&[("lib.rs", "// Plain.\n/// One.\n#[inline]\nfn f() {}\n")]);
+    edit(&repo, "lib.rs", "Plain", "Simple");
+    assert!(impact(&repo).is_cosmetic);
+    edit(&repo, "lib.rs", "One", "Two");
+    assert!(!impact(&repo).is_cosmetic);
+    assert_eq!(affected(&repo), "");
 }
 
 #[test]
