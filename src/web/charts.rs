@@ -183,7 +183,7 @@ fn frame<'a, 'b, 'c>(area: &'a Area<'c>) -> ChartBuilder<'a, 'b, SVGBackend<'c>>
         .margin_top(10)
         .margin_right(20)
         .x_label_area_size(44)
-        .y_label_area_size(64);
+        .y_label_area_size(72);
     builder
 }
 

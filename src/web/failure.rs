@@ -42,8 +42,11 @@ impl Failure {
 
     /// For work that panicked. The details are on the server's standard error.
     pub fn bug() -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "testcast has hit a bug")
-            .help("please report it, with what the server printed")
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "this is a bug in testcast",
+        )
+        .help("please report it, with what the server printed")
     }
 }
 

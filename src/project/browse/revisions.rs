@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{CommitView, FileView, Page, Search, Seen, has_snapshot};
 use crate::{
     change::Target,
-    history::{Env, Step, Timeline},
+    history::{Env, Step, TestNo, Timeline},
     id::{CommitId, TestId},
     progress::Silent,
     project::Project,
@@ -36,6 +36,8 @@ pub struct RevisionView {
     pub more_files: usize,
     /// `None` where there are no results.
     pub actual: Option<Actual>,
+    /// What those results are compared with, which for a nightly run is an older commit than `base`.
+    pub actual_base: Option<CommitId>,
 }
 
 impl Project {
@@ -67,7 +69,7 @@ impl Project {
             .rfind(|step| step.commit == Some(commit))
             .filter(|step| self.has_results(step));
         let actual = step.map(|step| {
-            let seen = (0..timeline.register.len() as u32).filter_map(|test| {
+            let seen = (0..timeline.register.len() as TestNo).filter_map(|test| {
                 let id = timeline.register.id(test);
                 let is_snapshot = has_snapshot(history.index.catalogue.pieces(id));
                 Some((id.clone(), Seen::in_step(step, test, is_snapshot)?))
@@ -81,6 +83,7 @@ impl Project {
             more_files: target.diff.files.len() - files.len(),
             files,
             actual,
+            actual_base: step.and_then(|step| step.base.cloned()),
         }))
     }
 

@@ -144,8 +144,8 @@ fn replay(served: &Served, backtest: &Backtest) -> Markup {
                 "Tests are grouped by their predicted chance. On the dashed line, they changed as often as predicted.",
                 charts::calibration(&backtest.calibration),
             ))
-            (card("Models", "", table(&["Model", "#Caught by 10%", "#Run for 95%", "#APFD"], models)))
-            (card("Worst misses", "", misses))
+            (card("Models", "What a tenth of the tests caught, and the share that it took to catch 95%.", table(&["Model", "#Caught by 10%", "#Run for 95%", "#APFD"], models)))
+            (card("Worst misses", "Changes with no changed test in the top tenth, and how far down the first one was.", misses))
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The rows that are always shown, and those behind "more". The JSON API has them all.
-const FIRST_ROWS: usize = 15;
+const FIRST_ROWS: usize = 10;
 const MOST_ROWS: usize = 300;
 const REASONS: usize = 3;
 
@@ -56,8 +56,21 @@ pub fn result(
     let has_changed =
         |(_, test): &Row| actual.and_then(|all| all.get(&test.id)) == Some(&Seen::Changed);
     let changed = ranking().filter(has_changed).collect_vec();
-    let caught = changed.iter().filter(|(_, test)| test.selected).count();
     let (selected, all) = (prediction.selected().count(), prediction.tests.len());
+    // An edit to expected output selects its test by rule, so there only the ranking is on trial.
+    let (verdict, hits) = match project.suite.snapshot_pattern {
+        Some(_) => (
+            "Changed tests in the top tenth",
+            changed
+                .iter()
+                .filter(|&&(place, _)| place <= all.div_ceil(10))
+                .count(),
+        ),
+        None => (
+            "Changed tests caught",
+            changed.iter().filter(|(_, test)| test.selected).count(),
+        ),
+    };
     let listed = ranking().filter(|&(place, test)| test.selected || place <= FIRST_ROWS);
     let listed = listed.collect_vec();
     let rows = |rows: &[Row]| folded(served, rows, actual);
@@ -73,11 +86,11 @@ pub fn result(
             @match (actual, changed.len()) {
                 (None, _) => (stat(&number(prediction.files), "Files changed")),
                 (Some(_), 0) => (stat("none", "Tests that changed")),
-                (Some(_), count) => (stat(&format!("{} of {}", number(caught), number(count)), "Changed tests caught")),
+                (Some(_), count) => (stat(&format!("{} of {}", number(hits), number(count)), verdict)),
             }
         }
         @if !changed.is_empty() {
-            (card("What really changed", "Where the prediction, made without this revision's results, ranks each.", rows(&changed)))
+            (card("What really changed", "The ranking is made without this revision's results.", rows(&changed)))
         }
         section.card {
             h2 { "Likeliest tests" }
@@ -132,11 +145,11 @@ fn ranked_table(served: &Served, rows: &[Row], actual: Option<&Actual>) -> Marku
     let rows = html! {
         @for &(place, test) in rows {
             tr {
-                td.number.tight.muted { (number(place)) }
+                td.place.number.tight.muted { (number(place)) }
                 td.wide {
                     (served.test_link(&test.id))
                     @if !test.reasons.is_empty() {
-                        ul.reasons { @for reason in test.reasons.iter().take(REASONS) { li { (reason) } } }
+                        ul.reasons { @for reason in test.reasons.iter().take(REASONS) { li { (prose(reason)) } } }
                     }
                 }
                 td.number.tight { (bar(test.probability, &percent(test.probability))) }

@@ -29,12 +29,12 @@ pub async fn log(served: Served, Query(search): Query<Search>) -> Shown {
                         @if !entry.on_mainline { " " span.badge { "branch" } }
                     }
                     td.tight { (served.revision_link(&commit.id)) }
-                    td.muted { (commit.author) }
+                    td.author.muted { (commit.author) }
                     td.tight.muted { (date(commit.time)) }
                     td.number { @match entry.changed {
                         None => span.muted { "no run" },
-                        Some(0) => span.muted { "0" },
-                        Some(count) => span.badge.changed { (number(count)) },
+                        Some(0) => span.muted { "no change" },
+                        Some(count) => span.badge.changed { (number(count)) " changed" },
                     } }
                 }
             }
@@ -53,7 +53,7 @@ pub async fn log(served: Served, Query(search): Query<Search>) -> Shown {
                 @if page.items.is_empty() {
                     (empty("No revision matches", "Try fewer words, or open a revision by its name."))
                 } @else {
-                    (table(&["Subject", "Revision", "Author", "Date", "#Changed tests"], rows))
+                    (table(&["Subject", "Revision", "Author", "Date", "#Tests"], rows))
                 }
             }
             (pager(&page, &search))
@@ -78,6 +78,12 @@ pub async fn page(served: Served, Query(asking): Query<Asking>) -> Shown {
                 span.hash { (commit.id.short()) } " by " (commit.author) " on " (date(commit.time))
                 @if let Some(base) = &revision.base { ", compared with " (served.revision_link(base)) }
                 " · " a href="#diff" { (counted(revision.files.len() + revision.more_files, "file")) }
+            }
+            @if let Some(base) = revision.actual_base.as_ref().filter(|_| revision.actual_base != revision.base) {
+                p.notice {
+                    "The actual results answer for all that changed since " (base.short()) ". "
+                    a href={ (served.revision_url(&commit.id)) "&base=" (base) } { "Compare with that instead" }
+                }
             }
             form.card data-live {
                 input type="hidden" name="rev" value=(asking.rev);

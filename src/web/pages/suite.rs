@@ -23,7 +23,7 @@ pub async fn page(served: Served, Query(search): Query<Search>) -> Shown {
                         Some(seconds) => (format!("{seconds:.2} s")),
                         None => span.muted { "–" },
                     } }
-                    td { @if test.has_models { span.badge.edited { "own" } } @else { span.muted { "pooled" } } }
+                    td.number { @if test.has_models { span.badge.edited { "own" } } @else { span.muted { "pooled" } } }
                 }
             }
         };
@@ -32,7 +32,7 @@ pub async fn page(served: Served, Query(search): Query<Search>) -> Shown {
             p.lead { (counted(page.total, "test")) ", the most changeable first." }
             div.card {
                 @if !page.items.is_empty() {
-                    (table(&["Test", "#Changes", "#Flaky", "#Time", "Models"], rows))
+                    (table(&["Test", "#Changes", "#Flaky", "#Time", "#Models"], rows))
                 } @else if search.q.is_empty() && page.page == 1 {
                     (empty("No tests were found", "Record a report with `testcast record REPORT`, or run `testcast init`."))
                 } @else {

@@ -14,8 +14,8 @@ use crate::{
     web::{api::find_test, charts, projects::Served, query::WhichTest},
 };
 
-const LATEST_EVENTS: usize = 10;
-const FILES: usize = 4;
+const LATEST_EVENTS: usize = 6;
+const FILES: usize = 3;
 const COVERED_FUNCTIONS: usize = 1000;
 
 pub async fn page(served: Served, Query(which): Query<WhichTest>) -> Shown {
@@ -99,7 +99,7 @@ fn counters(test: &TestView) -> Markup {
                     Some(file) => span.id { (file) },
                     None => span.muted { "a file that is gone" },
                 } }
-                td.number { (bar((counter.chi_squared / best).into(), &format!("{:.1}", counter.chi_squared))) }
+                td.number { (bar((counter.chi_squared / best).into(), &number(counter.chi_squared.round() as usize))) }
             }
         }
     };
