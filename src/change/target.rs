@@ -89,6 +89,12 @@ impl Repo {
         place.fork_point()
     }
 
+    /// The branch that changes are merged into, as far as can be told.
+    pub fn default_branch(&self, config: &Config) -> Option<String> {
+        let head = self.resolve("HEAD").ok()?;
+        Place::new(self, config, "HEAD", &head).default_branch()
+    }
+
     /// Why this is no place to run only a selection, as in "this is …".
     pub fn why_run_everything(&self, config: &Config) -> Option<&'static str> {
         match self.job().event {
@@ -222,16 +228,17 @@ impl<'a> Place<'a> {
                 let base = self.latest_merge_base(tips.chain(named.cloned()));
                 Some(base.ok_or_else(|| missing("the pull request's base"))?)
             }
+            // A topic branch is judged from its fork point: the job of the push before this one
+            // may have been cancelled, and then nothing was selected for its commits.
+            Event::Push if !self.is_long_lived() => None,
             Event::MergeQueue | Event::Push if job.base.is_some() => {
                 let base = self.latest_merge_base(named.cloned());
                 // In a full clone, a base that is not there was force-pushed away.
-                let needs_it = job.event == Event::MergeQueue || self.is_long_lived();
-                if base.is_none() && needs_it && self.repo.is_shallow() {
+                if base.is_none() && self.repo.is_shallow() {
                     let base = named.cloned().ok_or_else(|| missing("the event's base"))?;
                     return Ok(Some(base));
                 }
-                // After a forced push to a topic branch, all of the branch is new.
-                base.filter(|base| needs_it || Some(base) == named)
+                base
             }
             _ => None,
         };

@@ -214,8 +214,13 @@ fn a_push_is_compared_with_the_commit_before_it() {
     let repo = history.at("main", push("main", &history.root, &history.main));
     assert_eq!(base(&repo), history.root);
     assert!(runs_everything(&repo));
+}
+
+#[test]
+fn a_push_to_a_topic_branch_answers_for_the_pushes_before_it() {
+    let history = History::new();
     let repo = history.at("topic", push("topic", &history.first, &history.topic));
-    assert_eq!([base(&repo), tip(&repo)], [&*history.first, &history.fork]);
+    assert_eq!([base(&repo), tip(&repo)], [&*history.fork; 2]);
     assert!(!runs_everything(&repo));
 }
 
