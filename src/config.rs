@@ -1,6 +1,6 @@
 //! `testcast.toml`. Every key is optional, and an unknown key is an error.
 
-use std::{collections::BTreeMap, fmt, fs, io::ErrorKind, path::Path};
+use std::{collections::BTreeMap, fmt, fs, io::ErrorKind, path::Path, time::Duration};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use itertools::Itertools;
@@ -28,6 +28,7 @@ pub struct Config {
     pub default_branch: Option<String>,
     /// Branches beside the default one that are no topic branches, where their names don't tell.
     pub long_lived: Option<Globs>,
+    pub check: Limits,
     pub resultcloud: Option<ResultCloud>,
     tests: Option<Suite>,
     suite: BTreeMap<String, Suite>,
@@ -51,6 +52,33 @@ pub struct Suite {
     pub exclude: Option<Pattern>,
     /// The default of `--confidence`.
     pub confidence: Option<Confidence>,
+}
+
+/// Past these, `status --check` fails and `run` runs everything.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The age of the mainline's last full run.
+    #[serde(deserialize_with = "duration")]
+    pub full_run_age: Duration,
+    /// The changes with a changed test that the model has not learned from.
+    pub untrained_changes: usize,
+    /// The lowest observed catch rate. By default it is the suite's confidence.
+    pub catch_rate: Option<Confidence>,
+    /// How far back that rate is observed.
+    #[serde(deserialize_with = "duration")]
+    pub catch_window: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            full_run_age: Duration::from_hours(7 * 24),
+            untrained_changes: 100,
+            catch_rate: None,
+            catch_window: Duration::from_hours(30 * 24),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -133,6 +161,11 @@ impl Config {
                 }
             })
     }
+}
+
+fn duration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    humantime::parse_duration(&String::deserialize(deserializer)?)
+        .map_err(|_| serde::de::Error::custom("a time is a number with a unit, such as \"3d\""))
 }
 
 /// A folder as git spells it, however it was typed.

@@ -8,6 +8,9 @@ mod backfill;
 mod forget;
 
 mod impact;
+mod init;
+mod nightly;
+mod outage;
 
 mod predict;
 
@@ -26,6 +29,7 @@ mod matrix_tune;
 mod terminal;
 
 mod train;
+mod verify;
 
 use std::{env, path::PathBuf, process::ExitCode};
 
@@ -56,7 +60,7 @@ struct Global {
     #[arg(long, global = true, env = "TESTCAST_STORE", value_name = "PATH|URL")]
     store: Option<String>,
     /// The suite to work on, where testcast.toml has several
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, env = "TESTCAST_SUITE", value_name = "NAME")]
     suite: Option<String>,
     /// A prior made by `testcast prior`, in place of the shipped one
     #[arg(long, global = true, env = "TESTCAST_PRIOR", value_name = "FILE")]
@@ -88,11 +92,20 @@ impl Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Detect the tests and their runners, and write testcast.toml and a CI pipeline
+    Init(init::Init),
+
     /// Rank the tests for a change, and select those to run
     Predict(predict::Predict),
 
     /// Predict, run the selected tests with your own command, and record the outcomes
     Run(run::Run),
+
+    /// Prove that every test of a saved plan reported and passed, and join the shards' runs
+    Verify(verify::Verify),
+
+    /// Run everything, record, sync and train, and name the changes that skipped a failing test
+    Nightly(nightly::Nightly),
 
     /// Show why a test is ranked where it is, with its own models' votes
     Explain(predict::Explain),
@@ -163,6 +176,12 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
     }
     let definition = <Cli as clap::CommandFactory>::command;
     match command {
+        Command::Init(init) => init.execute()?,
+
+        Command::Verify(verify) => verify.execute(&global)?,
+
+        Command::Nightly(nightly) => return nightly.execute(&global),
+
         Command::Predict(predict) => predict.execute(&global)?,
 
         Command::Run(run) => return run.execute(&global),

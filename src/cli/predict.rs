@@ -56,7 +56,7 @@ pub struct PredictOptions {
     /// The environment, such as os=linux; only runs with these values count
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     env: Vec<(String, String)>,
-    /// Only this job's part of the selection
+    /// Only this job's part of the selection, by a hash of the ids; a plan's is by duration
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
     /// The tests that the selection leaves out
@@ -75,6 +75,9 @@ pub struct Predict {
     /// A runner's name gives the selection in that runner's own syntax
     #[arg(long, default_value = "table", value_parser = formats())]
     format: String,
+    /// Freeze what `run` would run for the commit, for `run --plan` and `verify`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["diff", "shard", "rest"])]
+    save_plan: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -129,8 +132,11 @@ impl PredictOptions {
 
 impl Predict {
     pub(super) fn execute(self, global: &Global) -> Result<()> {
-        let project = global.project()?;
-        let mut prediction = project.predict(&self.options.request()?, &Terminal::default())?;
+        let request = self.options.request()?;
+        let mut prediction = match &self.save_plan {
+            Some(path) => save_plan(global, request, path)?,
+            None => global.project()?.predict(&request, &Terminal::default())?,
+        };
         self.options.narrow(&mut prediction);
         match self.format.as_str() {
             "table" => print(|out| table(out, &prediction)),
@@ -159,6 +165,19 @@ impl Explain {
             project.explain(&self.test, &self.options.request()?, &Terminal::default())?;
         self.format.print(&explanation, explanation_text)
     }
+}
+
+/// As with `run`, a store that can't be read makes the selection everything.
+fn save_plan(global: &Global, request: Request, path: &std::path::Path) -> Result<Prediction> {
+    let (project, outage) = global.project_despite_outage()?;
+    let mut plan = project.plan(request, &Terminal::default())?;
+    if let Some(outage) = &outage {
+        outage.note();
+        plan.prediction
+            .select_everything("the store can't be read".into());
+    }
+    plan.save(path)?;
+    Ok(plan.prediction)
 }
 
 fn formats() -> PossibleValuesParser {

@@ -10,7 +10,7 @@ use miette::{IntoDiagnostic, Result};
 use super::{Global, Terminal, predict::PredictOptions, terminal::printable};
 use crate::{
     progress::Progress,
-    project::{Finished, TestCommand, in_a_line},
+    project::{Finished, Order, Project, TestCommand, in_a_line},
     results::Outcome,
     runner::{Exit, Launcher},
     select::Prediction,
@@ -30,6 +30,12 @@ pub struct Run {
     /// Run everything, and report what the selection would have missed
     #[arg(long, conflicts_with_all = ["shard", "rest"])]
     observe: bool,
+    /// Run what `predict --save-plan` wrote, or with --shard, a part of it
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["rev", "diff", "base", "confidence", "budget", "model", "env", "rest", "observe"])]
+    plan: Option<PathBuf>,
+    /// Write the run to this file too, for `verify` or `import`
+    #[arg(long, value_name = "FILE", requires = "plan")]
+    export: Option<PathBuf>,
     #[command(flatten)]
     command: CommandOptions,
 }
@@ -58,6 +64,22 @@ impl CommandOptions {
 impl Run {
     pub(super) fn execute(self, global: &Global) -> Result<ExitCode> {
         let command = self.command.command()?;
+        if let Some(plan) = &self.plan {
+            let (mut project, outage) = global.project_despite_outage()?;
+            if let Some(outage) = &outage {
+                outage.note();
+            }
+            project.adopt_runner(&command);
+            let shard = self.options.shard.unwrap_or_default();
+            let order = project.order_part(plan, shard, self.export)?;
+            if let Some(part) = &order.prediction {
+                eprintln!(
+                    "Shard {shard} has {} of the plan's tests.",
+                    part.selected().count()
+                );
+            }
+            return carry_out(&project, &command, &order);
+        }
         let opened = global
             .project()
             .and_then(|project| Ok((project, self.options.request()?)));
@@ -86,19 +108,23 @@ impl Run {
                     summary
                 })
             );
-            if prediction.selected().next().is_none() {
-                eprintln!("There is nothing for this job to run.");
-                return Ok(ExitCode::SUCCESS);
-            }
         }
-        let finished = project.run(&command, &order, &Terminal::default())?;
-        summarise(&finished, order.prediction.as_ref(), self.observe);
-        Ok(exit_code(finished.exit))
+        carry_out(&project, &command, &order)
     }
 }
 
+fn carry_out(project: &Project, command: &TestCommand, order: &Order) -> Result<ExitCode> {
+    if order.is_empty() {
+        eprintln!("There is nothing for this job to run.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    let finished = project.run(command, order, &Terminal::default())?;
+    summarise(&finished, order.prediction.as_ref(), order.observe);
+    Ok(exit_code(finished.exit))
+}
+
 /// Windows has codes beyond a byte, and none of them may wrap to success.
-fn exit_code(exit: Exit) -> ExitCode {
+pub(super) fn exit_code(exit: Exit) -> ExitCode {
     u8::try_from(exit.code).map_or(ExitCode::FAILURE, ExitCode::from)
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use miette::Result;
+use miette::{Result, ensure};
 
 use super::{
     Format, Global, Terminal, print,
@@ -18,6 +18,9 @@ pub struct Status {
     /// With several suites, JSON is one line for each
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Fail if the last full run or the model is stale, or the catch rate is under target
+    #[arg(long)]
+    check: bool,
 }
 
 pub(super) fn sync(global: &Global) -> Result<()> {
@@ -35,10 +38,20 @@ pub(super) fn sync(global: &Global) -> Result<()> {
 
 impl Status {
     pub(super) fn execute(self, global: &Global) -> Result<()> {
-        global.for_each_suite(|project, _| {
+        let mut problems = Vec::new();
+        global.for_each_suite(|project, label| {
             let status = project.status(&Terminal::default())?;
+            let found = status.check.problems.iter();
+            problems.extend(found.map(|problem| format!("{label}{}", problem.what)));
             self.format.print(&status, table)
-        })
+        })?;
+        ensure!(
+            !self.check || problems.is_empty(),
+            help = "each `Check` line names a cure, and [check] in testcast.toml sets the limits",
+            "{}",
+            problems.join("; ")
+        );
+        Ok(())
     }
 }
 
@@ -73,6 +86,17 @@ fn table(out: &mut dyn Write, status: &Facts) -> io::Result<()> {
             "  {heading:9}{:.2}  {id} ({} of {} runs)",
             test.score, test.flaky_runs, test.runs
         )?;
+    }
+    if let Some(catch) = status.check.observed_catch {
+        let (rate, target) = (100.0 * catch.rate, 100.0 * catch.target);
+        writeln!(
+            out,
+            "  Caught   {rate:.0}% in {} recent failing changes; the target is {target:.0}%",
+            catch.changes
+        )?;
+    }
+    for problem in &status.check.problems {
+        writeln!(out, "  Check    {}: {}", problem.what, problem.cure)?;
     }
     writeln!(out, "{}", status.next)
 }

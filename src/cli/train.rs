@@ -43,13 +43,15 @@ pub struct Prior {
 }
 
 pub(super) fn train(global: &Global) -> Result<()> {
-    global.for_each_suite(|project, label| {
-        let backtest = project.train(&Terminal::default())?;
-        let line = backtest
-            .as_ref()
-            .map_or(NOTHING_TO_LEARN.into(), Figures::headline);
-        print(|out| writeln!(out, "{label}{line}"))
-    })
+    global.for_each_suite(train_suite)
+}
+
+pub(super) fn train_suite(project: &Project, label: &str) -> Result<()> {
+    let backtest = project.train(&Terminal::default())?;
+    let line = backtest
+        .as_ref()
+        .map_or(NOTHING_TO_LEARN.into(), Figures::headline);
+    print(|out| writeln!(out, "{label}{line}"))
 }
 
 impl Backtest {

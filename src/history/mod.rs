@@ -22,7 +22,7 @@ pub use finder::{Finder, Role};
 pub use index::{Index, Synced};
 pub use observation::{Env, Observation};
 pub use register::{Register, TestNo};
-pub use timeline::{Label, Moment, Step, Timeline};
+pub use timeline::{Label, Moment, Step, Suspect, Suspects, Timeline, Treatment};
 
 use crate::{
     change::{Change, Diff, Plugins, Repo},

@@ -19,7 +19,7 @@ use crate::{
 
 /// A command with no filter may lack this share of the known tests and still be a full run, since
 /// some tests exist only on another platform or with another feature.
-const CONDITIONAL_SHARE: f64 = 0.1;
+pub(super) const CONDITIONAL_SHARE: f64 = 0.1;
 
 /// A command that runs tests.
 #[derive(Clone, Debug, Default)]
@@ -54,7 +54,7 @@ impl Observed {
     }
 
     /// Those of the tests that the reports don't mention.
-    fn missing<'a>(&self, tests: impl IntoIterator<Item = &'a TestId>) -> Vec<&'a TestId> {
+    pub fn missing<'a>(&self, tests: impl IntoIterator<Item = &'a TestId>) -> Vec<&'a TestId> {
         let tests = tests.into_iter();
         tests.filter(|test| self.outcome(test).is_none()).collect()
     }
@@ -83,15 +83,12 @@ impl Observed {
 
     /// Whether nothing, neither a filter nor an early stop, kept tests from running.
     pub fn is_full(&self, command: &TestCommand, known: &BTreeSet<TestId>) -> bool {
-        let is_filtered = command
-            .runner()
-            .is_some_and(|(runner, words)| words.has(runner.filters()));
         let has_stopped = !self.missing(self.expected.iter().flatten()).is_empty();
         let has_run = self
             .results
             .iter()
             .any(|result| result.outcome != Outcome::Skip);
-        let allowed = match is_filtered {
+        let allowed = match command.is_filtered() {
             // With no tests known, nothing shows that the filter took them all.
             true if known.is_empty() => return false,
             true => 0.0,
@@ -104,6 +101,12 @@ impl Observed {
 impl TestCommand {
     pub fn runner(&self) -> Option<(&'static dyn Runner, Command)> {
         runner::recognise(&self.words, &self.folder)
+    }
+
+    /// Whether it has an option with which a user runs only some tests.
+    pub(super) fn is_filtered(&self) -> bool {
+        self.runner()
+            .is_some_and(|(runner, words)| words.has(runner.filters()))
     }
 
     /// Runs the command as it stands, for when nothing can be learned from it.

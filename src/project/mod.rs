@@ -6,10 +6,14 @@ mod explain;
 
 mod backfill;
 pub mod browse;
+mod check;
 mod forget;
 
 mod impact;
+mod init;
 mod invoke;
+mod nightly;
+mod plan;
 
 mod predict;
 
@@ -26,6 +30,7 @@ mod status;
 mod sync;
 
 mod train;
+mod verify;
 
 use std::{
     path::{Path, PathBuf},
@@ -35,17 +40,22 @@ use std::{
 use miette::Result;
 
 pub use backfill::{Backfilled, Backfilling};
+pub use check::{Check, ObservedCatch, Problem};
 pub use explain::{CounterInUse, Explanation, OwnModels};
 pub use forget::RunSummary;
 
 pub use impact::BuildRequest;
+pub use init::{Offer, Service, Setup};
 pub use invoke::TestCommand;
+pub use nightly::{Failure, SuspectChange};
+pub use plan::{Part, Plan};
 pub use predict::{Model, Request};
 pub use record::{Recording, fold};
 pub use resultcloud::{Imported, locate};
 pub use run::{Finished, Order, in_a_line};
 pub use status::{FlakyTest, Status};
 pub use sync::History;
+pub use verify::Proof;
 
 use crate::{
     change::{Change, Plugins, Repo, Target},

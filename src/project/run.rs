@@ -1,10 +1,10 @@
 //! Predict, run, record. Whatever goes wrong on testcast's side, the tests still run.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use miette::{Report, Result};
 
-use super::{Project, Request, TestCommand, invoke::Observed};
+use super::{Part, Project, Request, TestCommand, invoke::Observed};
 use crate::{
     change::{Kind, Revision, Target},
     history::{Env, Finder},
@@ -12,7 +12,7 @@ use crate::{
     progress::Progress,
     runner::{self, Exit, Launcher, Scope},
     select::Prediction,
-    store::{Run, TestResult},
+    store::{Run, TestResult, artifact},
 };
 
 /// What `run` is to do.
@@ -25,8 +25,10 @@ pub struct Order {
     /// The working tree before the tests touch it. Without it, nothing is recorded.
     pub tested: Option<Target>,
     pub env: Env,
-    /// The saved plan of which this is a shard.
-    pub plan: Option<String>,
+    /// The part of a saved plan that this is.
+    pub part: Option<Part>,
+    /// A file to write the run to, whatever becomes of the store.
+    pub export: Option<PathBuf>,
     /// Run everything, whatever is selected.
     pub observe: bool,
 }
@@ -36,6 +38,8 @@ pub struct Finished {
     pub exit: Exit,
     /// Empty if no report could be read, or the run was interrupted.
     pub results: Vec<TestResult>,
+    /// Whether the store now has it as a full run of a commit.
+    pub is_recorded_in_full: bool,
 }
 
 impl Order {
@@ -45,6 +49,16 @@ impl Order {
             self.audited = prediction.audit();
             select(prediction, &self.audited);
         }
+    }
+
+    /// Whether there is nothing to run. A plan's first shard has the tests that are not known.
+    pub fn is_empty(&self) -> bool {
+        let is_first = self.part.as_ref().is_some_and(|part| part.shard.is_first());
+        !is_first
+            && self
+                .prediction
+                .as_ref()
+                .is_some_and(|all| all.selected().next().is_none())
     }
 
     fn tests(&self, selected: bool) -> BTreeSet<TestId> {
@@ -110,12 +124,16 @@ impl Project {
         let mut prediction = self.predict_target(target, request, progress)?;
         if let Some(place) = self.repo.why_run_everything(&self.config) {
             prediction.select_everything(format!("this is {place}"));
+        } else if prediction.everything.is_none()
+            && let Some(why) = self.why_distrust(&request.env, progress)?
+        {
+            prediction.select_everything(why);
         }
         Ok(prediction)
     }
 
     /// Whether a tracked file is edited. New files are more often a build's than a developer's.
-    fn has_edits(&self) -> bool {
+    pub(super) fn has_edits(&self) -> bool {
         let edits = self
             .repo
             .resolve("HEAD")
@@ -151,18 +169,20 @@ impl Project {
                 .map(|exit| Finished {
                     exit,
                     results: Vec::new(),
+                    is_recorded_in_full: false,
                 });
         };
         let root = self.repo.top().join(&self.suite.root);
         let invoke = |scope: &Scope| command.invoke(scope, &root, &finder, &Launcher::default());
 
         let selection = self.scope(order);
-        let mut narrowed = None;
+        let (mut narrowed, mut promised) = (None, BTreeSet::new());
         if !order.observe && !selection.skip.is_empty() {
             let mut doubt = self.obstacle(command, &selection, &finder);
             if doubt.is_none() {
                 let observed = invoke(&selection)?;
                 doubt = observed.doubt(&selection.keep);
+                promised = observed.expected.clone().unwrap_or_default();
                 narrowed = doubt.is_none().then_some(observed);
             }
             if let Some(why) = doubt {
@@ -183,6 +203,11 @@ impl Project {
             }
         };
 
+        promised.extend(observed.expected.iter().flatten().cloned());
+        let receipt = (order.part.as_ref())
+            .map(|part| part.receipt(command, &selection.keep, &promised, &observed))
+            .transpose()?;
+
         let Observed {
             exit,
             mut results,
@@ -197,14 +222,23 @@ impl Project {
         } else if results.is_empty() {
             Some("the command left no report; name the one that it writes with --report".to_owned())
         } else {
-            self.record_order(order, results.clone(), full, &finder)
+            self.record_order(order, results.clone(), full, receipt, &finder)
                 .err()
                 .map(|error| in_a_line(&error))
         };
+        let is_of_a_commit = order
+            .tested
+            .as_ref()
+            .is_some_and(|tested| tested.commit.is_some());
+        let is_recorded_in_full = full && is_of_a_commit && unrecorded.is_none();
         if let Some(why) = unrecorded {
             progress.note(&format!("nothing is recorded: {why}"));
         }
-        Ok(Finished { exit, results })
+        Ok(Finished {
+            exit,
+            results,
+            is_recorded_in_full,
+        })
     }
 
     fn scope(&self, order: &Order) -> Scope {
@@ -215,6 +249,10 @@ impl Project {
             keep: order.tests(true),
             edited: edited.map(str::to_owned).collect(),
             unneeded: Vec::new(),
+            only_known: order
+                .part
+                .as_ref()
+                .is_some_and(|part| !part.shard.is_first()),
         }
     }
 
@@ -250,6 +288,7 @@ impl Project {
         order: &Order,
         results: Vec<TestResult>,
         full: bool,
+        receipt: Option<String>,
         finder: &Finder,
     ) -> Result<()> {
         let Some(tested) = &order.tested else {
@@ -264,11 +303,16 @@ impl Project {
         let run = Run {
             env: order.env.clone(),
             full,
-            plan: order.plan.clone(),
+            trusted: order.part.as_ref().is_none_or(|part| part.trusted),
+            plan: receipt,
             audited: order.audited.iter().filter(ran).cloned().collect(),
             ..self.run_of_change(tested, finder)
         };
-        self.record(&[run.with_results(results)]).map(drop)
+        let runs = [run.with_results(results)];
+        if let Some(file) = &order.export {
+            artifact::write(file, &self.suite.name, &runs)?;
+        }
+        self.record(&runs).map(drop)
     }
 }
 

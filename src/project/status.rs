@@ -4,7 +4,7 @@ use itertools::Itertools;
 use miette::Result;
 use serde::Serialize;
 
-use super::Project;
+use super::{Check, Project};
 use crate::{
     history::{Env, Timeline},
     id::TestId,
@@ -28,6 +28,8 @@ pub struct Status {
     pub tests_with_own_models: usize,
     /// The flakiest first.
     pub flaky: Vec<FlakyTest>,
+    #[serde(flatten)]
+    pub check: Check,
     pub next: String,
 }
 
@@ -52,13 +54,6 @@ impl Project {
                 .positions(|step| !step.changed.is_empty())
         };
         let checkpoint = self.latest_checkpoint();
-        let learnable = self.lesson(&history, &timeline).end;
-        let is_new = |&step: &usize| {
-            step < learnable
-                && checkpoint
-                    .as_ref()
-                    .is_none_or(|saved| timeline.has_passed(&saved.moment, step))
-        };
         let flaky = timeline
             .flakiness()
             .into_iter()
@@ -82,13 +77,18 @@ impl Project {
             changes: changes().count(),
             commits: index.commit_count(),
             trained: checkpoint.is_some(),
-            changes_since_training: changes().filter(is_new).count(),
+            changes_since_training: self.changes_since_training(
+                &history,
+                &timeline,
+                checkpoint.as_ref(),
+            ),
             tests_with_own_models: checkpoint
                 .as_ref()
                 .map_or(0, |saved| saved.blend.panel.tests()),
             flaky: flaky
                 .sorted_by(|a, b| b.score.total_cmp(&a.score).then(a.id.cmp(&b.id)))
                 .collect(),
+            check: self.check(&history, &timeline, checkpoint.as_ref()),
             next: String::new(),
         };
         let catch = checkpoint

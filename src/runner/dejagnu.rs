@@ -88,7 +88,7 @@ fn ignored(job: &Job) -> String {
     let scripts =
         entries.filter_map(|entry| script_id(&entry.ok()?.path().to_str()?.replace('\\', "/")));
     let (skipped, kept): (Vec<_>, Vec<_>) =
-        scripts.partition(|script| job.scope.skip.contains(script));
+        scripts.partition(|script| job.scope.leaves_out(script));
     let kept = BTreeSet::from_iter(kept.iter().map(|script| name_of(script.as_str())));
     let is_plain = |name: &str| {
         name.chars()

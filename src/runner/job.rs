@@ -26,6 +26,14 @@ pub struct Scope {
     pub edited: Vec<String>,
     /// Test files that need not even load, from the root.
     pub unneeded: Vec<String>,
+    /// Tests that are not known are another shard's. A runner that can't tell runs them anyway.
+    pub only_known: bool,
+}
+
+impl Scope {
+    pub(super) fn leaves_out(&self, test: &TestId) -> bool {
+        self.skip.contains(test) || self.only_known && !self.keep.contains(test)
+    }
 }
 
 pub struct Job<'a> {
@@ -146,6 +154,7 @@ impl Job<'_> {
         let job = serde_json::json!({
             "root": self.root.to_string_lossy(),
             "skip": self.scope.skip,
+            "only": self.scope.only_known.then_some(&self.scope.keep),
             "edited": self.scope.edited,
             "unneeded": self.scope.unneeded,
         });

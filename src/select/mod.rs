@@ -83,14 +83,35 @@ impl Prediction {
         self.basis = "these are the tests that the selection leaves out".into();
     }
 
-    /// Narrows the selection to one shard's part of it.
-    pub fn keep_shard(&mut self, shard: Shard) {
-        let usual = self.usual_seconds();
-        let costs = self.selected().map(|test| test.seconds.unwrap_or(usual));
-        let mut is_mine = shard.deal(&costs.collect::<Vec<_>>()).into_iter();
+    /// Narrows a saved selection to one shard's part of it. Parts are balanced by duration.
+    pub fn keep_part(&mut self, shard: Shard) {
+        let mut is_mine = shard.deal(&self.costs()).into_iter();
         for test in self.tests.iter_mut().filter(|test| test.selected) {
             test.selected = is_mine.next() == Some(true);
         }
+    }
+
+    /// What [`Self::keep_part`] leaves to `shard` and to each of its fellows.
+    pub fn parts(&self, shard: Shard) -> Vec<(Shard, Vec<&TestId>)> {
+        shard.deal_all(
+            self.selected().map(|test| &test.id).collect(),
+            &self.costs(),
+        )
+    }
+
+    /// Narrows the selection for a shard that predicts for itself. The others may have seen
+    /// another store, so dealing by durations would lose tests.
+    pub fn keep_shard(&mut self, shard: Shard) {
+        for test in &mut self.tests {
+            test.selected &= shard.owns(&test.id);
+        }
+    }
+
+    fn costs(&self) -> Vec<f32> {
+        let usual = self.usual_seconds();
+        self.selected()
+            .map(|test| test.seconds.unwrap_or(usual))
+            .collect()
     }
 
     /// Selects one test if none is, since most runners take an empty list to mean everything.

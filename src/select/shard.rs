@@ -3,11 +3,16 @@
 use std::{fmt, str::FromStr};
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::id::TestId;
 
 const MAX_SHARDS: usize = 10_000;
 
 /// Typed as `I/N`, with I from 1 to N.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Shard {
     index: usize,
     count: usize,
@@ -19,20 +24,66 @@ impl Shard {
         (self.index + 1, self.count)
     }
 
-    /// Which items are this shard's. The costliest go first, each to the shard with the least so
-    /// far, so every job that knows the same costs deals alike.
+    pub fn is_first(self) -> bool {
+        self.index == 0
+    }
+
+    /// Whether a test is this shard's by its id alone, on which jobs agree whatever else they know.
+    pub fn owns(self, test: &TestId) -> bool {
+        xxh3_64(test.as_str().as_bytes()) % self.count as u64 == self.index as u64
+    }
+
+    /// Which items are this shard's. Every job that knows the same costs deals alike.
     pub fn deal(self, costs: &[f32]) -> Vec<bool> {
+        let owners = self.owners(costs).into_iter();
+        owners.map(|owner| owner == self.index).collect()
+    }
+
+    /// Every shard of this one's split, each with the items that [`Self::deal`] gives it.
+    pub fn deal_all<T>(self, items: Vec<T>, costs: &[f32]) -> Vec<(Self, Vec<T>)> {
+        let mut parts =
+            Vec::from_iter((0..self.count).map(|index| (Self { index, ..self }, Vec::new())));
+        for (item, owner) in items.into_iter().zip(self.owners(costs)) {
+            parts[owner].1.push(item);
+        }
+        parts
+    }
+
+    /// The costliest items go first, each to the shard with the least so far. So the first shard
+    /// is empty only if all are.
+    fn owners(self, costs: &[f32]) -> Vec<usize> {
         let mut loads = vec![(0.0f64, 0); self.count];
-        let mut is_mine = vec![false; costs.len()];
+        let mut owners = vec![0; costs.len()];
         for item in (0..costs.len()).sorted_by(|&a, &b| costs[b].total_cmp(&costs[a])) {
             let least = loads
                 .iter()
                 .position_min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
             let least = least.expect("there is at least one shard");
             loads[least] = (loads[least].0 + f64::from(costs[item]), loads[least].1 + 1);
-            is_mine[item] = least == self.index;
+            owners[item] = least;
         }
-        is_mine
+        owners
+    }
+}
+
+/// The only job.
+impl Default for Shard {
+    fn default() -> Self {
+        Self { index: 0, count: 1 }
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
     }
 }
 

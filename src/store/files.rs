@@ -20,7 +20,7 @@ use super::{
     seal::{BadFile, checksum, unseal},
 };
 
-const DEFAULT_FOLDER: &str = ".testcast";
+pub(super) const DEFAULT_FOLDER: &str = ".testcast";
 
 /// The version of the format, which the file `format` holds.
 const VERSION: u32 = 1;

@@ -11,6 +11,8 @@ use bytes::Bytes;
 use miette::{Report, Result, miette};
 use tempfile::NamedTempFile;
 
+use super::files::DEFAULT_FOLDER;
+
 /// Holds files while they are written.
 const UNFINISHED: &str = "tmp";
 
@@ -80,10 +82,10 @@ impl Folder {
         Ok(path)
     }
 
-    /// Hides the root from git, unless it also holds something other than `ours`.
+    /// Hides the root from git, unless it is the user's folder and holds more than `ours`.
     pub fn ignore_in_git(&self, ours: &[&str]) -> Result<()> {
         let is_ours = |name: &String| name == UNFINISHED || ours.contains(&name.as_str());
-        if self.list("")?.iter().all(is_ours) {
+        if self.root.ends_with(DEFAULT_FOLDER) || self.list("")?.iter().all(is_ours) {
             self.put(".gitignore", b"*\n", Durability::Durable)?;
         }
         Ok(())

@@ -39,8 +39,12 @@ mod backfill;
 
 mod run;
 
+mod init;
 mod labels;
 mod learning;
+mod nightly;
+mod plan;
 mod selection;
 mod shop;
 mod web;
+mod week;

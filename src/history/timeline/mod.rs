@@ -1,12 +1,15 @@
 //! History as one sequence of steps, each a change with what it did to the tests.
 
 mod build;
+mod suspects;
 
 use std::{borrow::Cow, sync::Arc, time::SystemTime};
 
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+
+pub use suspects::{Suspect, Suspects, Treatment};
 
 use super::{Catalogue, Digest, Env, Index, Observation, Piece, Register, TestNo, terms::Term};
 use crate::id::CommitId;

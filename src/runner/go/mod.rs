@@ -194,7 +194,7 @@ fn narrowed(job: &Job, packages: &mut BTreeMap<String, BTreeSet<String>>) -> Vec
     let mut batches: Vec<Batch> = Vec::new();
     for (package, names) in packages {
         let all = names.clone();
-        names.retain(|name| !job.scope.skip.contains(&test_id(package, name)));
+        names.retain(|name| !job.scope.leaves_out(&test_id(package, name)));
         let longest = names.iter().map(String::len).max().unwrap_or(1);
         for chunk in Vec::from_iter(names.iter().cloned()).chunks((PATTERN_BYTES / longest).max(1))
         {

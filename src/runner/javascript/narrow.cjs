@@ -5,12 +5,13 @@ const path = require("node:path");
 
 const job = JSON.parse(fs.readFileSync(path.join(__dirname, "job.json"), "utf8"));
 const skip = new Set(job.skip);
+const only = job.only && new Set(job.only);
 const root = fs.realpathSync(job.root);
 const expected = new Set();
 
 function narrow(files) {
   const id = (file) => path.relative(root, file).split(path.sep).join("/");
-  const kept = files.filter((file) => !skip.has(id(file)));
+  const kept = files.filter((file) => (only ? only.has(id(file)) : !skip.has(id(file))));
   kept.forEach((file) => expected.add(id(file)));
   fs.writeFileSync(path.join(__dirname, "expected.json"), JSON.stringify([...expected]));
   return kept;

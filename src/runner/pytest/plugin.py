@@ -13,6 +13,7 @@ HERE = str(PLUGIN.parent)  # the module that loads this file gives its path
 with open(os.path.join(HERE, "job.json"), encoding="utf-8") as job_file:
     JOB = json.load(job_file)
 SKIP, EDITED, UNNEEDED = (set(JOB[key]) for key in ("skip", "edited", "unneeded"))
+ONLY = JOB["only"] and set(JOB["only"])  # set when all other tests are other shards'
 CHECKOUT = os.environ.get("TESTCAST_CHECKOUT")  # set when these are a past commit's tests
 open(os.path.join(HERE, "loaded"), "w").close()
 
@@ -65,6 +66,8 @@ class Selector:
     def is_skipped(self, item):
         test = self.test_of(item.nodeid)
         path = test.partition("::")[0]
+        if ONLY:
+            return test not in ONLY and path not in ONLY
         if test not in SKIP and path not in SKIP:
             return False
         # An edit to an inherited test shows only under the name of the class that defines it.

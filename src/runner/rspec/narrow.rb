@@ -6,6 +6,7 @@ require "set"
 class TestcastListener
   JOB = JSON.parse(File.read(File.join(__dir__, "job.json"), encoding: "UTF-8"))
   SKIP = Set.new(JOB["skip"])
+  ONLY = JOB["only"] && Set.new(JOB["only"])
   ROOT = Pathname.new(JOB["root"]).realpath
   START = Dir.pwd
   IDS = Hash.new { |ids, path| ids[path] = Pathname.new(File.expand_path(path, START)).relative_path_from(ROOT).to_s }
@@ -13,6 +14,10 @@ class TestcastListener
   # The file that was loaded, which for a shared example is not the one that defines it.
   def self.test_of(metadata)
     IDS[metadata[:rerun_file_path]]
+  end
+
+  def self.leaves_out?(test)
+    ONLY ? !ONLY.include?(test) : SKIP.include?(test)
   end
 
   def initialize
@@ -37,7 +42,7 @@ end
 RSpec.configure do |config|
   unless TestcastListener::SKIP.empty?
     config.define_derived_metadata do |metadata|
-      metadata[:testcast_skip] = true if TestcastListener::SKIP.include?(TestcastListener.test_of(metadata))
+      metadata[:testcast_skip] = true if TestcastListener.leaves_out?(TestcastListener.test_of(metadata))
     end
     config.filter_run_excluding(:testcast_skip)
   end

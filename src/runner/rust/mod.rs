@@ -52,7 +52,7 @@ fn is_skipped(job: &Job, test: &TestId) -> bool {
         .as_str()
         .rmatch_indices("::")
         .map(|(end, _)| &test.as_str()[..end]);
-    job.scope.skip.contains(test) && !functions.any(|function| job.scope.keep.contains(function))
+    job.scope.leaves_out(test) && !functions.any(|function| job.scope.keep.contains(function))
 }
 
 /// How many words come before and with `cargo`'s subcommand, if it is this one.

@@ -1,0 +1,58 @@
+//! `testcast init`.
+
+use clap::Args;
+use miette::Result;
+
+use super::{print, terminal::printable};
+use crate::project::{Service, Setup};
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  testcast init
+  testcast init --ci github --shards 8")]
+pub struct Init {
+    /// Also write a pipeline for this service
+    #[arg(long, value_enum, value_name = "SERVICE")]
+    ci: Option<Service>,
+    /// How many jobs share a suite's tests in that pipeline
+    #[arg(long, default_value_t = 4, requires = "ci", value_name = "N", value_parser = clap::value_parser!(u8).range(2..=200))]
+    shards: u8,
+    /// Print the files, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Init {
+    pub(super) fn execute(self) -> Result<()> {
+        let setup = Setup::propose(".".as_ref(), self.ci, self.shards.into())?;
+        if self.dry_run {
+            let mut offers = setup.offers.iter();
+            return print(|out| {
+                offers.try_for_each(|offer| writeln!(out, "# {}\n{}", offer.path, offer.text))
+            });
+        }
+        let say = |line: &str| print(|out| writeln!(out, "{}", printable(line)));
+        for finding in &setup.findings {
+            say(&format!("Found: {finding}."))?;
+        }
+        for offer in &setup.offers {
+            say(&match setup.write(offer)? {
+                true => format!("Wrote {}.", offer.path),
+                false => format!(
+                    "Kept {}, which exists; --dry-run prints what init would write.",
+                    offer.path
+                ),
+            })?;
+        }
+        say(match (self.ci, setup.findings.len()) {
+            (Some(_), _) => "Next: fill in the lines of the pipeline that are marked EDIT.",
+            (None, 0) => {
+                "No tests were found in HEAD. Next: `testcast record REPORT`, or set `pattern` in testcast.toml."
+            }
+            (None, 1) => "Next: commit testcast.toml, then `testcast run -- COMMAND`.",
+            (None, _) => {
+                "Next: commit testcast.toml, then in a suite's folder, `testcast --suite NAME run -- COMMAND`."
+            }
+        })
+    }
+}

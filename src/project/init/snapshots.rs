@@ -1,0 +1,102 @@
+//! The common ways to keep expected output in git.
+
+use itertools::Itertools;
+use regex::Regex;
+
+use super::suites::Found;
+use crate::runner::{folder_of, inside};
+
+const RUST: &[&str] = &["cargo-test", "nextest"];
+
+/// Adds the layouts that the sorted `paths` have. Patterns displace a runner's own idea of its
+/// tests, so a layout is a suite of its own. It is only suggested where a larger suite around it
+/// has one of the runners that would run those tests too.
+pub(super) fn add(paths: &[String], found: &mut Vec<Found>) {
+    let layouts = [
+        Some(("pg_regress", &[][..], pg_regress())),
+        Some(("jest-snapshots", &["jest", "vitest"][..], jest())),
+        Some(("insta", RUST, insta())),
+        stderr(paths).map(|keys| ("stderr", RUST, keys)),
+    ];
+    for (kind, runners, keys) in layouts.into_iter().flatten() {
+        let regex = |wanted| {
+            let (_, pattern) = keys.iter().find(|(key, _)| *key == wanted)?;
+            Regex::new(pattern).ok()
+        };
+        let matching = |regex: Regex| paths.iter().filter(move |path| regex.is_match(path));
+        let expected = regex("snapshot_pattern").into_iter().flat_map(matching);
+        let expected = expected.collect_vec();
+        let has_inputs = regex("pattern").is_none_or(|regex| matching(regex).next().is_some());
+        let Some(first) = expected.first().filter(|_| has_inputs) else {
+            continue;
+        };
+        let is_larger = |suite: &Found| {
+            runners.contains(&suite.kind)
+                && inside(&suite.root, first).is_some()
+                && suite.tests >= expected.len()
+        };
+        let is_active = !found.iter().any(is_larger);
+        found.push(Found {
+            name: kind.into(),
+            kind,
+            root: String::new(),
+            tests: expected.len(),
+            keys,
+            is_active,
+        });
+    }
+}
+
+type Keys = Vec<(&'static str, String)>;
+
+fn pg_regress() -> Keys {
+    vec![
+        ("pattern", r"^(?:(.*)/)?sql/(.+)\.sql$".into()),
+        ("snapshot_pattern", r"^(?:(.*)/)?expected/(.+)\.out$".into()),
+    ]
+}
+
+fn jest() -> Keys {
+    vec![
+        ("pattern", r"^(.+\.(?:test|spec)\.[cm]?[jt]sx?)$".into()),
+        (
+            "snapshot_pattern",
+            r"^(?:(.*)/)?__snapshots__/(.+)\.snap$".into(),
+        ),
+    ]
+}
+
+fn insta() -> Keys {
+    vec![(
+        "snapshot_pattern",
+        r"^(?:(.*)/)?snapshots/(.+)\.snap$".into(),
+    )]
+}
+
+/// Rust files with the compiler's messages beside them, as for trybuild and ui_test.
+fn stderr(paths: &[String]) -> Option<Keys> {
+    let sources = paths.iter().filter_map(|path| path.strip_suffix(".stderr"));
+    let folders = sources
+        .filter(|stem| paths.binary_search(&format!("{stem}.rs")).is_ok())
+        .map(|stem| family_folder(folder_of(stem)))
+        .filter(|folder| !folder.is_empty());
+    let folders = folders.sorted().dedup().map(regex::escape).join("|");
+    let stem = format!("^((?:{folders})/[^.]+)");
+    (!folders.is_empty()).then(|| {
+        vec![
+            ("pattern", format!(r"{stem}\.rs$")),
+            (
+                "snapshot_pattern",
+                format!(r"{stem}(?:\.[^/]+)?\.(?:stderr|stdout|fixed)$"),
+            ),
+            ("exclude", "/auxiliary/".into()),
+        ]
+    })
+}
+
+/// `tests/ui` for `tests/ui/lints/unused`, so that a new folder there needs no new pattern.
+fn family_folder(folder: &str) -> &str {
+    let start = folder.find("tests/").map(|at| at + "tests/".len());
+    let end = start.and_then(|start| Some(start + folder[start..].find('/')?));
+    &folder[..end.unwrap_or(folder.len())]
+}

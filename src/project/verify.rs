@@ -1,0 +1,191 @@
+//! The last step of a sharded run: proving that the plan was carried out, and joining its runs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use itertools::Itertools;
+use miette::{IntoDiagnostic, Result};
+use rayon::prelude::*;
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::{Plan, Project, in_a_line, invoke::CONDITIONAL_SHARE, plan::Receipt};
+use crate::{
+    id::TestId,
+    progress::Progress,
+    results::Outcome,
+    select::Shard,
+    store::{Damaged, Run, TestResult, artifact},
+};
+
+/// How many tests a problem names.
+const NAMED: usize = 10;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Proof {
+    pub planned: usize,
+    pub passed: usize,
+    /// Failed, then passed on a retry of the test or of its shard.
+    pub flaky: usize,
+    pub skipped: usize,
+    /// Planned tests that the command does not have, by its filter or on this platform.
+    pub absent: usize,
+    /// Whether the shards together are a full run.
+    pub full: bool,
+    /// Empty if the plan is proved.
+    pub problems: Vec<String>,
+}
+
+type Attempt = (Receipt, Run);
+
+impl Project {
+    /// Checks the shards' runs against the plan, and if all reported, stores them as one run. They
+    /// are read from `exports`, which are files or folders, or if there are none, from the store.
+    pub fn verify(
+        &self,
+        plan: &Plan,
+        exports: &[PathBuf],
+        progress: &dyn Progress,
+    ) -> Result<Proof> {
+        let mut attempts = self.attempts(plan, exports)?;
+        attempts.sort_by_key(|(receipt, _)| receipt.ended);
+        let mut proof = Proof {
+            planned: plan.prediction.selected().count(),
+            ..Proof::default()
+        };
+        let Some((newest, _)) = attempts.last() else {
+            proof.problems.push("no shard of this plan reported".into());
+            return Ok(proof);
+        };
+
+        let (mut latest, mut is_complete) = (Vec::new(), true);
+        for (shard, planned) in plan.prediction.parts(newest.shard) {
+            match attempts.iter().rfind(|(receipt, _)| receipt.shard == shard) {
+                Some(attempt) => {
+                    is_complete &= proof.judge(shard, &planned, attempt);
+                    latest.push(attempt);
+                }
+                None if planned.is_empty() && !shard.is_first() => {}
+                None => {
+                    is_complete = false;
+                    proof.problems.push(format!("shard {shard} did not report"));
+                }
+            }
+        }
+        let mut joined = join(&latest, &attempts);
+        let count = |wanted| joined.outcomes.iter().filter(|&&one| one == wanted).count();
+        [proof.passed, proof.flaky, proof.skipped] =
+            [Outcome::Pass, Outcome::Flaky, Outcome::Skip].map(count);
+        if proof.passed + proof.flaky == 0 && proof.problems.is_empty() {
+            proof.problems.push("every test was skipped".into());
+        }
+        if is_complete {
+            let is_filtered = latest.iter().any(|(receipt, _)| receipt.is_filtered);
+            let allowed = if is_filtered { 0.0 } else { CONDITIONAL_SHARE };
+            proof.full = plan.prediction.unselected().next().is_none()
+                && proof.skipped < joined.outcomes.len()
+                && !(is_filtered && proof.planned == 0)
+                && proof.absent as f64 <= allowed * proof.planned as f64;
+            joined.full = proof.full;
+            joined.trusted &= plan.trusted;
+            joined.plan = Some(plan.id.clone());
+            if let Err(error) = self.record(&[joined]) {
+                progress.note(&format!("nothing is recorded: {}", in_a_line(&error)));
+            }
+        }
+        Ok(proof)
+    }
+
+    /// The runs that count towards the plan. A stranger's never do, unless the plan is one too.
+    fn attempts(&self, plan: &Plan, exports: &[PathBuf]) -> Result<Vec<Attempt>> {
+        let attempt = |run: Run| {
+            let receipt = Receipt::of(&run).filter(|receipt| receipt.plan == plan.id)?;
+            (run.trusted || !plan.trusted).then_some((receipt, run))
+        };
+        if exports.is_empty() {
+            let ids = self.store.list()?;
+            self.store.fetch(&ids)?;
+            let runs = ids.par_iter().map(|id| self.store.read(id));
+            return runs
+                .filter(|run| !run.as_ref().is_err_and(|error| error.is::<Damaged>()))
+                .filter_map(|run| run.map(attempt).transpose())
+                .collect();
+        }
+        let mut attempts = Vec::new();
+        for entry in exports.iter().flat_map(WalkDir::new) {
+            let path = entry.into_diagnostic()?.into_path();
+            if !path.is_dir() {
+                let runs = artifact::read(&path, &self.suite.name)?;
+                attempts.extend(runs.into_iter().filter_map(attempt));
+            }
+        }
+        Ok(attempts)
+    }
+}
+
+impl Proof {
+    /// Notes what is wrong with a shard's run, and tells whether it ran to its end.
+    fn judge(&mut self, shard: Shard, planned: &[&TestId], (receipt, run): &Attempt) -> bool {
+        let tests = &run.roster.tests;
+        let missing = planned.iter().copied();
+        let missing = missing.filter(|test| tests.binary_search(test).is_err());
+        let missing = missing.collect_vec();
+        let failed = tests.iter().zip(&run.outcomes);
+        let failed = failed.filter(|(_, outcome)| **outcome == Outcome::Fail);
+        let failed = failed.map(|(test, _)| test).collect_vec();
+
+        let mut complain = |what: String| self.problems.push(format!("shard {shard} {what}"));
+        if !failed.is_empty() {
+            complain(format!("failed {}", names(&failed)));
+        } else if receipt.exit_code != 0 {
+            complain(format!("exited with code {}", receipt.exit_code));
+        }
+        let is_short = missing.len() > receipt.absent;
+        if is_short {
+            complain(format!("did not report {}", names(&missing)));
+        } else if receipt.has_stopped {
+            complain("stopped before its last test".into());
+        }
+        self.absent += receipt.absent;
+        !is_short && !receipt.has_stopped
+    }
+}
+
+fn names(tests: &[&TestId]) -> String {
+    let named = tests.iter().take(NAMED).join(", ");
+    match tests.len().saturating_sub(NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}
+
+/// One run from each shard's latest. A test that passes there and failed before is flaky.
+fn join(latest: &[&Attempt], all: &[Attempt]) -> Run {
+    let runs = || latest.iter().map(|(_, run)| run);
+    let mut results = BTreeMap::<TestId, TestResult>::new();
+    for result in runs().flat_map(Run::results) {
+        let outcome = result.outcome;
+        let kept = results.entry(result.test.clone()).or_insert(result);
+        kept.outcome = kept.outcome.and(outcome);
+    }
+    let earlier = all.iter().flat_map(|(_, run)| run.results());
+    for failed in earlier.filter(|result| result.outcome == Outcome::Fail) {
+        if let Some(kept) = results.get_mut(&failed.test)
+            && kept.outcome == Outcome::Pass
+        {
+            kept.outcome = Outcome::Flaky;
+        }
+    }
+    // If one shard's tree was not the commit's, then neither is the whole.
+    let model = runs().min_by_key(|run| run.commit.is_some());
+    let audited: BTreeSet<_> = runs().flat_map(|run| &run.audited).cloned().collect();
+    let joined = Run {
+        recorded: std::time::SystemTime::now(),
+        trusted: runs().all(|run| run.trusted),
+        audited: audited.into_iter().collect(),
+        ..model.cloned().unwrap_or_default()
+    };
+    joined.with_results(results.into_values().collect())
+}

@@ -1,0 +1,202 @@
+//! Saved plans, their shards and `verify`, with the real pytest on a made-up project.
+
+use std::{fs, process::Output};
+
+use serde_json::json;
+
+use crate::{
+    run::runs,
+    support::{Repo, has_program},
+};
+
+/// The folder ignores itself, so nothing in it is an edit.
+const PLAN: &str = ".testcast/plan.json";
+
+/// Four tests that testcast can find, and one that only pytest can.
+const TESTS: &str = r#"import os
+
+def test_a(): pass
+def test_b(): assert os.environ.get("MISHAP") != "fail"
+def test_c():
+    if os.environ.get("MISHAP") == "quit":
+        os._exit(0)
+def test_d(): pass
+
+globals()["test_unheard_of"] = lambda: None
+"#;
+
+const SET_UP: &str = r#"import os, pytest
+
+def pytest_sessionfinish(session):
+    if os.environ.get("MISHAP") == "exit":
+        session.exitstatus = 3
+
+def pytest_runtest_setup(item):
+    if os.environ.get("MISHAP") == "stop" and item.name == "test_c":
+        pytest.exit("enough", returncode=0)
+"#;
+
+fn planned() -> Option<Repo> {
+    has_program("pytest").then_some(())?;
+    let repo = Repo::new();
+    repo.commit(&[
+        (".gitignore", "__pycache__\n"),
+        ("pytest.ini", "[pytest]\naddopts = -rp\n"),
+        ("conftest.py", SET_UP),
+        ("test_all.py", TESTS),
+    ]);
+    repo.ok(&["predict", "--save-plan", PLAN]);
+    Some(repo)
+}
+
+fn shard(repo: &Repo, shard: &str, mishap: &str, rest: &[&str]) -> Output {
+    let rest = if rest.is_empty() {
+        &["--", "pytest"]
+    } else {
+        rest
+    };
+    let mut command = repo.testcast(&["run", "--plan", PLAN, "--shard", shard]);
+    command.args(rest).env("MISHAP", mishap).output().unwrap()
+}
+
+fn passed(output: &Output) -> Vec<String> {
+    let lines = std::str::from_utf8(&output.stdout).unwrap().lines();
+    let names = lines.filter_map(|line| line.strip_prefix("PASSED test_all.py::test_"));
+    names.map(str::to_owned).collect()
+}
+
+/// What `verify` says of a plan that it must refuse.
+fn problems(repo: &Repo) -> String {
+    let assert = repo.testcast(&["verify", "--plan", PLAN]).assert().code(1);
+    String::from_utf8(assert.get_output().stdout.clone()).unwrap()
+}
+
+#[test]
+fn shards_run_each_test_once_and_make_one_full_run() {
+    let Some(repo) = planned() else { return };
+    assert!(problems(&repo).contains("no shard of this plan reported"));
+    let first = passed(&shard(&repo, "1/2", "", &[]));
+    assert!(problems(&repo).contains("shard 2/2 did not report"));
+    let second = passed(&shard(&repo, "2/2", "", &[]));
+    assert_eq!((first.len(), second.len()), (3, 2));
+    let mut all = [first, second].concat();
+    all.sort();
+    assert_eq!(all, ["a", "b", "c", "d", "unheard_of"]);
+    assert!(runs(&repo).iter().all(|run| !run.full));
+
+    let proof = repo.json(&["verify", "--plan", PLAN]);
+    assert_eq!(
+        [&proof["passed"], &proof["full"]],
+        [&json!(5), &json!(true)]
+    );
+    let joined = runs(&repo).pop().unwrap();
+    assert!(joined.full && joined.commit.is_some() && joined.outcomes.len() == 5);
+
+    // Another pipeline of the same commit has yet to prove anything.
+    repo.ok(&["predict", "--save-plan", PLAN]);
+    assert!(problems(&repo).contains("no shard of this plan reported"));
+}
+
+#[test]
+fn an_empty_part_starts_no_runner() {
+    let Some(repo) = planned() else { return };
+    let output = shard(&repo, "5/5", "", &["--", "no-such-program"]);
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
+fn a_plan_is_refused_for_another_suite_commit_or_tree() {
+    let Some(repo) = planned() else { return };
+    let refusal = |plan| repo.fails(&["run", "--plan", plan, "--", "pytest"]);
+    assert!(refusal("pytest.ini").contains("it is not a plan"));
+    repo.write("conftest.py", "");
+    assert!(refusal(PLAN).contains("this checkout has edits"));
+    assert!(
+        repo.fails(&["predict", "--save-plan", PLAN])
+            .contains("has edits")
+    );
+    repo.commit(&[]);
+    assert!(refusal(PLAN).contains("it is for the commit"));
+    assert!(
+        repo.fails(&["verify", "--plan", PLAN])
+            .contains("it is for the commit")
+    );
+    repo.write("testcast.toml", "[suite.other]\n");
+    assert!(refusal(PLAN).contains("it is for the suite \"default\""));
+}
+
+#[test]
+fn a_shard_that_fails_quits_or_exits_badly_proves_nothing() {
+    let Some(repo) = planned() else { return };
+    for (mishap, problem) in [
+        ("quit", "no shard of this plan reported"),
+        (
+            "stop",
+            "did not report test_all.py::test_c, test_all.py::test_d",
+        ),
+        ("exit", "exited with code 3"),
+        ("fail", "failed test_all.py::test_b"),
+    ] {
+        shard(&repo, "1/1", mishap, &[]);
+        let said = problems(&repo);
+        assert!(said.contains(problem), "{mishap}: {said}");
+    }
+    shard(&repo, "1/1", "", &[]);
+    assert_eq!(repo.json(&["verify", "--plan", PLAN])["flaky"], 1);
+}
+
+#[test]
+fn tests_that_the_command_filters_out_are_counted_and_the_run_is_not_full() {
+    let Some(repo) = planned() else { return };
+    shard(&repo, "1/1", "", &["--", "pytest", "-k", "not test_d"]);
+    let proof = repo.json(&["verify", "--plan", PLAN]);
+    assert_eq!(
+        [&proof["absent"], &proof["full"]],
+        [&json!(1), &json!(false)]
+    );
+}
+
+#[test]
+fn an_export_proves_a_plan_and_its_untrusted_import_does_not() {
+    let Some(repo) = planned() else { return };
+    let part = ".testcast/parts/1.json";
+    let apart = ["--store", ".testcast/apart"];
+    shard(
+        &repo,
+        "1/1",
+        "",
+        &[&apart[..], &["--export", part, "--", "pytest"]].concat(),
+    );
+    repo.ok(&["import", part]);
+    assert!(problems(&repo).contains("no shard of this plan reported"));
+    repo.ok(&["verify", "--plan", PLAN, part]);
+
+    // An attempt that leaves no report does not leave the one before it either.
+    shard(&repo, "1/1", "quit", &["--export", part, "--", "pytest"]);
+    assert!(!fs::exists(repo.path().join(part)).unwrap());
+}
+
+#[test]
+fn without_a_plan_no_test_is_lost_when_the_store_moves_between_shards() {
+    let repo = Repo::new();
+    repo.commit(&[("test_all.py", TESTS)]);
+    let part = |shard| {
+        let prediction = repo.json(&["predict", "--shard", shard]);
+        let tests = prediction["tests"].as_array().unwrap().iter();
+        let selected = tests.filter(|test| test["selected"] == true);
+        Vec::from_iter(selected.map(|test| test["id"].to_string()))
+    };
+    let mut tests = part("1/2");
+    repo.write(
+        ".testcast/slow.csv",
+        "test,status,seconds\ntest_all.py::test_b,pass,90\ntest_all.py::test_a,pass,1\n",
+    );
+    repo.ok(&["record", ".testcast/slow.csv"]);
+    repo.commit(&[]);
+    tests.extend(part("2/2"));
+    tests.sort();
+    assert_eq!(
+        tests,
+        ["a", "b", "c", "d"].map(|name| format!("\"test_all.py::test_{name}\""))
+    );
+}
