@@ -128,12 +128,16 @@ impl Project {
 
     pub(super) fn no_map(&self, place: &str) -> miette::Report {
         let name = Map::file_name(&self.suite.name);
-        miette!(
-            help = format!(
+        let help = match self.repo.top().join(&name).exists() {
+            true => format!(
+                "{name} serves the changes that come after it: commit it, and until it is on the \
+                default branch, pass --base with a commit that has it"
+            ),
+            false => format!(
                 "make {name} with `testcast impact import` or `testcast impact build`, and commit it"
             ),
-            "{place} has no coverage map"
-        )
+        };
+        miette!(help = help, "{place} has no coverage map")
     }
 
     /// Whether an edit to the file can affect a measured test. One that is an unmeasured test can't.

@@ -159,6 +159,7 @@ fn a_missing_or_damaged_map_is_refused_by_the_models_that_need_it() {
     assert!(prediction.get("impacted_left_out").is_none());
 
     repo.commit(&[("testcast.map", "spoilt")]);
+    assert!(repo.fails(&IMPACT).contains("--base"));
     edit(&repo, "shop.py", "x + 6", "x + 7");
     assert!(repo.fails(&["predict"]).contains("damaged"));
     repo.ok(&["predict", "--model", "pooled"]);
