@@ -10,7 +10,10 @@ use clap::Args;
 use miette::{IntoDiagnostic, Result, WrapErr, miette};
 
 use super::{Global, print};
-use crate::web::{self, Access, Projects};
+use crate::{
+    project::locate,
+    web::{self, Access, Projects},
+};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -41,7 +44,7 @@ impl Serve {
         let mut projects = Projects::new(global.options());
         let here = PathBuf::from(".");
         let is_alone = self.repositories.is_empty() && self.resultcloud.is_none();
-        if is_alone || crate::change::Repo::open(&here).is_ok() {
+        if is_alone || locate(&here).is_ok() {
             projects.add_repository(&here)?;
         }
         for folder in &self.repositories {

@@ -23,7 +23,7 @@ use crate::{
     change::Repo,
     config::{NameOrId, ResultCloud},
     progress::Progress,
-    project::{Options, Project, browse::CommitView},
+    project::{Options, Project, browse::CommitView, locate},
     results::resultcloud::{Client, Patience},
 };
 
@@ -76,14 +76,14 @@ impl Projects {
         let suites = Project::open_each(folder, &self.options)?;
         let options = self.options.clone();
         (self.options.store, self.options.suite) = (None, None);
+        let home = fs::canonicalize(locate(folder)?.1).into_diagnostic()?;
         for project in &suites {
-            let top = fs::canonicalize(project.repo.top()).into_diagnostic()?;
             let suite = Some(project.suite.name.clone());
-            let is_same = |other: &Served| other.folder == top && other.options.suite == suite;
+            let is_same = |other: &Served| other.folder == home && other.options.suite == suite;
             if self.all.iter().any(is_same) {
                 continue;
             }
-            let name = top.file_name().unwrap_or_default().to_string_lossy();
+            let name = home.file_name().unwrap_or_default().to_string_lossy();
             let name = name.trim_end_matches(".git");
             let name = match suites.len() {
                 1 => name.to_owned(),
@@ -93,7 +93,7 @@ impl Projects {
                 suite,
                 ..options.clone()
             };
-            self.add(&name, top, options, None);
+            self.add(&name, home.clone(), options, None);
         }
         Ok(())
     }
