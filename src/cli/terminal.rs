@@ -11,7 +11,11 @@ use crate::progress::Progress;
 
 /// Writes a result, without colour where that is unwanted. A closed pipe is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, anstream::stdout().lock());
+    print_to(anstream::stdout().lock(), write)
+}
+
+fn print_to(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.into_diagnostic().wrap_err("can't write the result"),
@@ -45,7 +49,8 @@ impl Format {
 pub fn print_json(result: &impl Serialize) -> Result<()> {
     let mut text = serde_json::to_vec(result).into_diagnostic()?;
     text.push(b'\n');
-    print(|out| out.write_all(&text))
+    // JSON has no colour to strip.
+    print_to(io::stdout().lock(), |out| out.write_all(&text))
 }
 
 /// Text from a report or a repository, with nothing in it that would command a terminal.

@@ -43,7 +43,7 @@ impl Names {
             .collect();
         let names = tests().into_par_iter().zip(groups).map(|(test, groups)| {
             let place = place(register, test);
-            let path = place.split("::").next().unwrap_or(place);
+            let path = place.split(':').next().unwrap_or(place);
             Name {
                 words: path_words(place),
                 own_words: path_words(&place[holder(place).len()..]),
@@ -71,8 +71,9 @@ fn place(register: &Register, test: TestNo) -> &str {
 }
 
 fn holder(place: &str) -> &str {
-    let outer = ["::", "#"]
-        .iter()
-        .find_map(|separator| place.rsplit_once(separator));
-    outer.map_or_else(|| folder_of(place), |(outer, _)| outer)
+    let outer = place.rsplit_once(':').or_else(|| place.rsplit_once('#'));
+    outer.map_or_else(
+        || folder_of(place),
+        |(outer, _)| outer.trim_end_matches(':'),
+    )
 }

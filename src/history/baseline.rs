@@ -24,7 +24,9 @@ impl<'a> Baseline<'a> {
 
     /// The tests that fail in the run and did not before, or the other way round.
     pub fn flips(&self, run: &Observation) -> RoaringBitmap {
-        (&run.failed ^ &self.failing) & &run.ran
+        // Few differ, and looking each up is quicker than an intersection with many ranges.
+        let differing = (&run.failed ^ &self.failing).into_iter();
+        differing.filter(|&test| run.ran.contains(test)).collect()
     }
 
     /// The tests that changed between `base` and the run. `is_known` says whether a test with no

@@ -70,10 +70,8 @@ impl Observer {
                 .numbers
                 .iter()
                 .filter(|&&(_, at)| wanted(run.outcomes[at]));
-            let mut set = RoaringBitmap::from_sorted_iter(tests.map(|&(test, _)| test))
-                .expect("the numbers are sorted, and a roster names a test once");
-            set.optimize();
-            set
+            RoaringBitmap::from_sorted_iter(tests.map(|&(test, _)| test))
+                .expect("the numbers are sorted, and a roster names a test once")
         };
         for &(test, at) in &self.numbers {
             if let Some(seconds) =
@@ -110,8 +108,8 @@ impl Observer {
             trusted: run.trusted,
             change,
             edited,
-            listed: having(|_| true),
-            ran: having(|outcome| outcome != Outcome::Skip),
+            listed: as_ranges(having(|_| true)),
+            ran: as_ranges(having(|outcome| outcome != Outcome::Skip)),
             failed: having(|outcome| outcome == Outcome::Fail),
             flaky: having(|outcome| outcome == Outcome::Flaky),
             flagged: having(|outcome| outcome == Outcome::Changed),
@@ -137,4 +135,10 @@ impl Observer {
         }
         self.numbers.sort_unstable();
     }
+}
+
+/// For a set that holds nearly every test, and so is a few long ranges.
+fn as_ranges(mut set: RoaringBitmap) -> RoaringBitmap {
+    set.optimize();
+    set
 }

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::{
     Catch, Panel, Prior,
     calibration::{self, Sigmoid},
-    catch::Place,
+    catch::FEWEST_CHANGES,
     example::{Example, UNCHANGED_WEIGHT},
     trees::Trees,
 };
 use crate::{evidence::Sheet, history::Digest, id::TestId};
 
-/// The changes' worth of belief in the default weights.
-const BELIEF: f32 = 10.0;
+/// The log loss that it costs to stray from the default weights by 1.
+const BELIEF: f32 = 20.0;
 
 /// The examples that weights and probabilities are fitted on, at most.
 const LATEST: usize = 500;
@@ -71,6 +71,16 @@ impl Default for Blend {
 
 impl Blend {
     pub(super) fn new(pooled: Option<Trees>, panel: Panel, held_out: &[HeldOut]) -> Self {
+        // The oldest examples had only the prior to score them, and say less of the blend.
+        let pooled_from = held_out.partition_point(|held| held.scores.pooled == held.scores.prior);
+        let telling = held_out[pooled_from..]
+            .iter()
+            .filter(|held| held.example.is_telling());
+        let held_out = if telling.count() >= FEWEST_CHANGES {
+            &held_out[pooled_from..]
+        } else {
+            held_out
+        };
         let latest = &held_out[held_out.len().saturating_sub(LATEST)..];
         let weights = Weights::earned(latest);
         let catch = Catch::new(
@@ -82,7 +92,7 @@ impl Blend {
             pooled,
             panel,
             weights,
-            odds: match catch.changes() < super::catch::FEWEST_CHANGES {
+            odds: match catch.changes() < FEWEST_CHANGES {
                 true => Self::default().odds,
                 false => fit_odds(latest, weights),
             },
@@ -151,41 +161,44 @@ impl Scores {
     }
 
     pub fn blended(&self, weights: Weights) -> Vec<f32> {
-        let blend = |(prior, pooled, vote): (&f32, &f32, &f32)| {
-            // On the scale of log odds, and 0 for a test without models.
-            let votes = (100.0 * vote).ln_1p();
-            weights.prior * prior + (1.0 - weights.prior) * pooled + weights.per_test * votes
-        };
-        itertools::izip!(&self.prior, &self.pooled, &self.per_test)
-            .map(blend)
+        (0..self.prior.len())
+            .map(|row| self.blend(row, weights))
             .collect()
+    }
+
+    fn blend(&self, row: usize, weights: Weights) -> f32 {
+        // On the scale of log odds, and 0 for a test without models.
+        let votes = (100.0 * self.per_test[row]).ln_1p();
+        weights.prior * self.prior[row]
+            + (1.0 - weights.prior) * self.pooled[row]
+            + weights.per_test * votes
     }
 }
 
 impl Weights {
     const DEFAULT: Self = Self {
-        prior: 0.5,
+        prior: 0.25,
         per_test: 0.0,
     };
 
-    /// The weights that put the changed tests earliest, drawn towards the default.
+    /// The weights with the least log loss, drawn towards the default.
     fn earned(held_out: &[HeldOut]) -> Self {
         let loss = |weights: Self| {
             let distance = (weights.prior - Self::DEFAULT.prior).powi(2) + weights.per_test.powi(2);
-            let lateness = held_out
-                .iter()
-                .filter(|held| held.example.changed() > 0)
-                .map(|held| {
-                    let scores = held.scores.blended(weights);
-                    let places = Place::of_changed(held.example, &scores);
-                    places
-                        .map(|place| (place.middle() + 0.02).ln())
-                        .sum::<f32>()
-                        / held.example.changed() as f32
-                });
-            lateness.sum::<f32>() + BELIEF * distance
+            let losses = held_out.iter().flat_map(|HeldOut { example, scores }| {
+                example.fitted_rows().map(move |(row, weight)| {
+                    let score = scores.blend(row, weights);
+                    let wrongness = if row < example.changed() {
+                        -score
+                    } else {
+                        score
+                    };
+                    weight * wrongness.exp().ln_1p()
+                })
+            });
+            losses.sum::<f32>() + BELIEF * distance
         };
-        let grid = iproduct!([0.1, 0.3, 0.5, 0.7, 0.9], [0.0, 0.1, 0.3])
+        let grid = iproduct!([0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6], [0.0, 0.1, 0.3])
             .map(|(prior, per_test)| Self { prior, per_test });
         let best = grid
             .map(|weights| (loss(weights), weights))

@@ -68,15 +68,12 @@ impl Place {
 }
 
 impl Catch {
-    /// From examples with their scores, oldest first. Only full runs count: a run of the tests that
-    /// a model chose can't show what that model misses.
+    /// From examples with their scores, oldest first.
     pub(super) fn new<'a>(
         scored: impl DoubleEndedIterator<Item = (&'a Example, Vec<f32>)>,
     ) -> Self {
         let mut catch = Self::default();
-        let telling = scored
-            .rev()
-            .filter(|(example, _)| example.is_full && example.changed() > 0);
+        let telling = scored.rev().filter(|(example, _)| example.is_telling());
         for (example, scores) in telling.take(MOST_CHANGES) {
             catch.changes += 1;
             let places = Place::of_changed(example, &scores).zip(&scores);

@@ -255,6 +255,11 @@ impl Example {
         self.certainty.len()
     }
 
+    /// Whether it can show what a model misses, which a run of the tests that one chose can't.
+    pub fn is_telling(&self) -> bool {
+        self.is_full && self.changed() > 0
+    }
+
     /// The number of tests that a sampled row stands for.
     pub fn row_weight(&self, row: usize) -> f32 {
         match row < self.changed() {
@@ -263,39 +268,32 @@ impl Example {
         }
     }
 
-    /// Adds rows to fit on. A mass failure weighs at most twice a single one, so that it does not
-    /// drown the rest.
-    pub fn add_to(&self, table: &mut Table, scale: f32) {
+    /// The rows to fit on, with their weights. A mass failure weighs at most twice a single one, so
+    /// that it does not drown the rest.
+    pub fn fitted_rows(&self) -> impl Iterator<Item = (usize, f32)> {
         let changed = self.changed().min(CHANGED_FITTED);
         let (limit, weight) = match changed {
             0 => (QUIET_FITTED, QUIET_WEIGHT * self.stands_for),
             _ => (UNCHANGED_FITTED, UNCHANGED_WEIGHT),
         };
-        let unchanged = (self.tests.len() - self.changed()).min(limit);
         let share_run = if self.is_full {
             1.0
         } else {
             self.unchanged_count as f32 / self.suite_size as f32
         };
+        let unchanged = (self.changed()..self.tests.len()).take(limit);
+        let each_unchanged = weight * share_run / unchanged.len() as f32;
+        let each_changed = (changed.min(4) as f32).sqrt() / changed as f32;
+        let changed = (0..changed).map(move |row| (row, self.certainty[row] * each_changed));
+        changed.chain(unchanged.map(move |row| (row, each_unchanged)))
+    }
+
+    pub fn add_to(&self, table: &mut Table, scale: f32) {
         let width = self.values.len() / self.tests.len();
-        let mut add = |row: usize, label: f32, weight: f32| {
+        for (row, weight) in self.fitted_rows() {
             table.values.extend(&self.values[row * width..][..width]);
-            table.labels.push(label);
+            table.labels.push(f32::from(row < self.changed()));
             table.weights.push(weight * scale);
-        };
-        for row in 0..changed {
-            add(
-                row,
-                1.0,
-                self.certainty[row] * (changed.min(4) as f32).sqrt() / changed as f32,
-            );
-        }
-        for row in 0..unchanged {
-            add(
-                self.changed() + row,
-                0.0,
-                weight * share_run / unchanged as f32,
-            );
         }
     }
 }

@@ -14,10 +14,10 @@ use super::{
 use crate::{history::Moment, progress::Progress};
 
 /// The tenths of history after which the models are fitted.
-const FITS: [usize; 6] = [4, 6, 7, 8, 9, 10];
+const FITS: [usize; 7] = [2, 4, 6, 7, 8, 9, 10];
 
-/// The backtest starts at this fit. The one before it serves to calibrate it.
-const FIRST_TESTED: usize = 1;
+/// The backtest starts at this fit. Those before it serve to calibrate it.
+const FIRST_TESTED: usize = 2;
 
 /// With fewer changes, trees would only learn them by heart.
 const FEWEST_TO_POOL: usize = 15;

@@ -41,6 +41,7 @@ mod run;
 
 mod init;
 mod labels;
+mod layers;
 mod learning;
 mod nightly;
 mod plan;

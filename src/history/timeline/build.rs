@@ -278,14 +278,15 @@ impl<'a> Builder<'a> {
     fn finish(&mut self, mut step: Step<'a>, mut edited: RoaringBitmap) {
         let is_first_run = self.ever_ran.is_empty();
         for run in step.runs.iter().filter(|run| run.trusted) {
-            for test in &run.listed - &self.ever_listed {
+            for test in take_in(&mut self.ever_listed, &run.listed) {
                 self.timeline.first_listed[test as usize] = self.timeline.steps.len();
-                self.ever_listed.insert(test);
             }
-            let new = &run.ran - &self.ever_ran;
-            self.ever_ran.extend(&new);
-            if !is_first_run {
-                edited |= new - &self.index.register.defined;
+            let new = take_in(&mut self.ever_ran, &run.ran);
+            if !is_first_run && !new.is_empty() {
+                edited.extend(
+                    new.iter()
+                        .filter(|&test| !self.index.register.defined.contains(test)),
+                );
             }
         }
         for label in step
@@ -302,6 +303,17 @@ impl<'a> Builder<'a> {
         step.failing = Arc::clone(&self.failing);
         self.timeline.steps.push(step);
     }
+}
+
+/// Adds `tests` to `known`, and gives those that were new to it.
+fn take_in(known: &mut RoaringBitmap, tests: &RoaringBitmap) -> RoaringBitmap {
+    let new = tests - &*known;
+    if !new.is_empty() {
+        *known |= &new;
+        // Ranges are taken from ranges far faster than single numbers are.
+        known.optimize();
+    }
+    new
 }
 
 fn moment(commit: Option<&Commit>, branch: Option<&Observation>) -> Moment {
