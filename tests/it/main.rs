@@ -49,3 +49,4 @@ mod selection;
 mod shop;
 mod web;
 mod week;
+mod manual;
