@@ -236,7 +236,8 @@ pub struct Globs {
 
 impl Globs {
     pub fn matches(&self, text: &str) -> bool {
-        self.set.is_match(text)
+        // Names may hold what a glob would take for its own, as `app/[id].ts` does.
+        self.set.is_match(text) || self.typed.iter().any(|typed| typed == text)
     }
 }
 

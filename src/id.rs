@@ -63,6 +63,15 @@ id! {
     RunId
 }
 
+impl TestId {
+    /// The function of which this is one parameter, for an id such as `test_a.py::test_b[1]`. Only
+    /// a report whose ids are taken as they stand gives such ids.
+    pub fn function(&self) -> Option<&str> {
+        let name = self.0.strip_suffix(']')?.find("::")?;
+        Some(&self.0[..name + self.0[name..].find('[')?])
+    }
+}
+
 impl CommitId {
     /// The start of the hash, for messages.
     pub fn short(&self) -> &str {

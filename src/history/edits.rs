@@ -1,6 +1,9 @@
 //! What a diff does to the tests themselves.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use itertools::Itertools;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
@@ -19,7 +22,7 @@ pub struct TestEdits {
     pub changed: BTreeSet<TestId>,
     /// Tests that lose their definition, or one of their files.
     pub removed: BTreeSet<TestId>,
-    /// Tests in a test file whose helpers, fixtures or imports are edited.
+    /// Tests whose file's helpers, fixtures or imports are edited.
     pub surrounded: BTreeSet<TestId>,
     /// Tests that only take another id, as (old, new).
     pub renamed: Vec<(TestId, TestId)>,
@@ -54,7 +57,7 @@ impl TestEdits {
             match old {
                 Some(Role::Holder) => {
                     let Sources { tests, rest } = Sources::of(old_path, &file.old, reader);
-                    if surroundings != Some(rest) && is_only_for_tests(old_path) {
+                    if surroundings != Some(rest) {
                         edits.surrounded.extend(tests.keys().cloned());
                     }
                     before.extend(tests);
@@ -87,7 +90,7 @@ impl TestEdits {
     }
 }
 
-/// A hash of the source of each test that a file defines, and one of all its other lines.
+/// A hash of the source of each test that a file defines, and one of its other test code.
 struct Sources {
     tests: BTreeMap<TestId, u64>,
     rest: u64,
@@ -97,18 +100,20 @@ impl Sources {
     fn of(path: &str, content: &Content, reader: Reader) -> Self {
         let text = content.text(reader.repo).unwrap_or_default();
         let (mut tests, mut rest) = (BTreeMap::new(), Xxh3::new());
-        let mut add_to_rest = |between: &str| {
-            between
-                .split_whitespace()
-                .for_each(|word| rest.update(word.as_bytes()))
+        let found = reader.finder.tests_in(path, &text);
+        let test_code = test_code(path, &text, &found, reader);
+        let mut add_to_rest = |between: Range<usize>| {
+            // Indentation counts, as it does in Python.
+            let lines = text.get(between).unwrap_or_default().lines();
+            lines.for_each(|line| rest.update(line.trim_end().as_bytes()))
         };
-        let mut end = 0;
-        for (test, span) in reader.finder.tests_in(path, &text) {
-            add_to_rest(&text[end.min(span.start)..span.start]);
+        let mut end = test_code.start;
+        for (test, span) in found {
+            add_to_rest(end..span.start.min(test_code.end));
             end = end.max(span.end);
             tests.insert(test, xxh3_64(text[span].trim_end().as_bytes()));
         }
-        add_to_rest(&text[end..]);
+        add_to_rest(end..test_code.end);
         Self {
             tests,
             rest: rest.digest(),
@@ -116,7 +121,27 @@ impl Sources {
     }
 }
 
-/// Some languages keep tests beside the code that they test, which is no helper of theirs.
+/// The bytes of a file that are there for its tests. Some languages keep tests beside the code
+/// that they test, which is no helper of theirs: then it is the module that holds them.
+fn test_code(
+    path: &str,
+    text: &str,
+    tests: &[(TestId, Range<usize>)],
+    reader: Reader,
+) -> Range<usize> {
+    if is_only_for_tests(path) {
+        return 0..text.len();
+    }
+    let module = tests.last().and_then(|(_, test)| {
+        let definitions = reader.plugins.for_path(path).definitions(text);
+        let spans = definitions.into_iter().map(|definition| definition.span);
+        spans
+            .filter(|span| span.contains(&test.start))
+            .max_by_key(Range::len)
+    });
+    module.unwrap_or_default()
+}
+
 fn is_only_for_tests(path: &str) -> bool {
     let words = path_words(path);
     ["test", "tests", "testing", "spec"]

@@ -6,10 +6,11 @@ use std::{ops::Range, sync::Arc};
 
 use itertools::Itertools;
 use miette::Result;
+use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    change::{self, Plugin, Plugins, Repo},
+    change::{self, Content, Diff, Kind, Plugin, Plugins, Repo},
     config::{Pattern, Suite},
     id::{CommitId, TestId},
     results::Case,
@@ -48,17 +49,56 @@ impl Finder {
         repo: &Repo,
         commit: &CommitId,
     ) -> Result<Self> {
+        Self::of_tree(suite, plugins, repo, commit, &Diff::default())
+    }
+
+    /// The finder of the tree that a diff leads to, which may have a new package or other settings.
+    /// `None` where it would be this one.
+    pub fn after(&self, repo: &Repo, base: &CommitId, diff: &Diff) -> Result<Option<Self>> {
+        let is_only_code = |file: &change::FileDiff| {
+            file.kind == Kind::Modified
+                && file.old_path.is_none()
+                && !self.plugins.for_path(&file.path).is_plain()
+                && self.governed(&file.path).is_none()
+        };
+        if has_patterns(&self.suite) || diff.files.iter().all(is_only_code) {
+            return Ok(None);
+        }
+        Self::of_tree(&self.suite, Arc::clone(&self.plugins), repo, base, diff).map(Some)
+    }
+
+    fn of_tree(
+        suite: &Suite,
+        plugins: Arc<Plugins>,
+        repo: &Repo,
+        commit: &CommitId,
+        diff: &Diff,
+    ) -> Result<Self> {
+        let moved = diff
+            .files
+            .iter()
+            .filter_map(|file| file.old_path.as_deref());
+        let edited: FxHashMap<&str, &Content> = (moved.map(|path| (path, &Content::Absent)))
+            .chain(diff.files.iter().map(|file| (&*file.path, &file.new)))
+            .filter(|(_, new)| !matches!(new, Content::Excerpt(_)))
+            .collect();
         let named = suite.runner.as_deref().map(runner::by_name).transpose()?;
         let mut paths = Vec::new();
         if named.is_some() || !has_patterns(suite) {
             let files = repo.touched(None, commit)?;
-            paths.extend(
-                files
-                    .iter()
-                    .filter_map(|file| Some(inside(&suite.root, &file.path)?.to_owned())),
-            );
+            let kept =
+                (files.iter().map(|file| &*file.path)).filter(|path| !edited.contains_key(path));
+            let written = edited.iter().filter(|(_, new)| ***new != Content::Absent);
+            let all = kept.chain(written.map(|(path, _)| *path));
+            paths.extend(all.filter_map(|path| Some(inside(&suite.root, path)?.to_owned())));
         }
-        let read = |path: &str| repo.text_at(commit, &join(&suite.root, path));
+        let read = |path: &str| {
+            let path = join(&suite.root, path);
+            match edited.get(&*path) {
+                Some(new) => new.text(repo).map(String::from),
+                None => repo.text_at(commit, &path),
+            }
+        };
         let tree = Tree::new(paths, &read);
         let runner = named.or_else(|| runner::detect(&tree));
         Ok(Self {
@@ -153,8 +193,7 @@ impl Finder {
     pub fn reconfigures(&self, repo: &Repo, file: &change::FileDiff) -> bool {
         let local = inside(&self.suite.root, &file.path).filter(|local| !local.contains('/'));
         self.layout().zip(local).is_some_and(|(layout, local)| {
-            let settings =
-                |content: &change::Content| layout.settings_in(local, &content.text(repo)?);
+            let settings = |content: &Content| layout.settings_in(local, &content.text(repo)?);
             settings(&file.old) != settings(&file.new)
         })
     }
@@ -165,20 +204,34 @@ impl Finder {
             Some(runner) => runner.is_pin(name),
             None => runner::ALL.iter().any(|runner| runner.is_pin(name)),
         };
-        if is_pin || TOOL_PINS.contains(&name) {
-            return Some((
-                folder_of(path).to_owned(),
-                "it pins dependencies or the toolchain",
-            ));
-        }
         // Set-up above the root, such as a conftest.py, reaches down to it.
         let is_above = inside(folder_of(path), &self.suite.root).is_some();
-        let local = inside(&self.suite.root, path).or(is_above.then_some(name))?;
-        let folder = self.layout()?.sets_up(local)?;
-        Some((
-            join(&self.suite.root, folder),
-            "it is set-up that the tests share",
-        ))
+        let local = inside(&self.suite.root, path).or(is_above.then_some(name));
+        let set_up = local.and_then(|local| self.layout()?.sets_up(local));
+        let set_up = set_up.map(|folder| join(&self.suite.root, folder));
+        if is_pin || TOOL_PINS.contains(&name) {
+            let folder = set_up.unwrap_or_else(|| folder_of(path).to_owned());
+            return Some((folder, "it pins dependencies or the toolchain"));
+        }
+        Some((set_up?, "it is set-up that the tests share"))
+    }
+
+    /// Whether a file of tests, before or after an edit, also sets up the others in its folder.
+    pub fn sets_up_beside(&self, repo: &Repo, file: &change::FileDiff) -> bool {
+        let layout = self
+            .layout()
+            .filter(|_| self.role(&file.path) == Role::Holder);
+        layout.is_some_and(|layout| {
+            let mut texts = [&file.old, &file.new]
+                .into_iter()
+                .filter_map(|side| side.text(repo));
+            texts.any(|text| layout.sets_up_beside(&text))
+        })
+    }
+
+    /// The suite's files, where a runner says what tests are.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.paths.iter().map(|path| join(&self.suite.root, path))
     }
 
     /// The test that a report's case belongs to, and the file that defines it.

@@ -52,6 +52,7 @@ pub(super) struct Commit {
     pub change: u64,
     pub edited: Vec<TestNo>,
     pub changed: Vec<TestNo>,
+    pub removed: Vec<TestNo>,
     pub renamed: Vec<(TestNo, TestNo)>,
 }
 
@@ -188,7 +189,7 @@ impl Index {
         } = mined;
         let change = self.keep(digest);
         let register = &mut self.register;
-        register.define(&edits.removed);
+        let removed = register.define(&edits.removed);
         register.transient_files.extend(deleted);
         self.commits.push(Commit {
             id,
@@ -197,6 +198,7 @@ impl Index {
             change,
             edited: register.define(&edits.edited),
             changed: register.define(&edits.changed),
+            removed,
             renamed: (edits.renamed.iter())
                 .map(|(old, new)| (register.enter(old), register.enter(new)))
                 .collect(),

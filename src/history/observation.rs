@@ -40,6 +40,8 @@ pub struct Observation {
     pub flaky: RoaringBitmap,
     /// Said to have changed, by a source that gives no outcomes.
     pub flagged: RoaringBitmap,
+    /// Of no use, as that source flags them whether they change or not.
+    pub unclear: RoaringBitmap,
     /// Ran by lot, not by the model's choice.
     pub audited: RoaringBitmap,
     /// Digests of sub-results, by test.
@@ -113,6 +115,10 @@ impl Observer {
             failed: having(|outcome| outcome == Outcome::Fail),
             flaky: having(|outcome| outcome == Outcome::Flaky),
             flagged: having(|outcome| outcome == Outcome::Changed),
+            unclear: match run.outcomes.contains(&Outcome::Same) {
+                true => having(|outcome| outcome == Outcome::Skip),
+                false => RoaringBitmap::new(),
+            },
             audited: run.audited.iter().map(|id| register.enter(id)).collect(),
             details: details
                 .filter_map(|&(test, at)| Some((test, run.details[at]?)))

@@ -62,6 +62,12 @@ impl Register {
         self.entries[test as usize].file.as_deref()
     }
 
+    /// The function of which the test is one parameter, if its definition was ever found.
+    pub fn function(&self, test: TestNo) -> Option<TestNo> {
+        let function = self.number(self.id(test).function()?)?;
+        self.defined.contains(function).then_some(function)
+    }
+
     pub fn seconds(&self, test: TestNo) -> Option<f32> {
         self.entries[test as usize].seconds
     }

@@ -47,10 +47,14 @@ pub(super) struct Observed {
 
 impl Observed {
     pub fn outcome(&self, test: &TestId) -> Option<Outcome> {
-        let at = self
-            .results
-            .binary_search_by(|result| result.test.cmp(test));
-        Some(self.results[at.ok()?].outcome)
+        let find = |id: &str| {
+            let results = &self.results;
+            results
+                .binary_search_by(|result| result.test.as_str().cmp(id))
+                .ok()
+        };
+        let at = find(test.as_str()).or_else(|| find(test.function()?))?;
+        Some(self.results[at].outcome)
     }
 
     /// Those of the tests that the reports don't mention.
@@ -142,7 +146,7 @@ impl TestCommand {
             folder: &self.folder,
             root,
             scratch: scratch.path(),
-            scope,
+            scope: &scope.by_function(),
             launcher,
         };
         let mut ran = runner.map_or_else(|| job.run_unreported(), |runner| runner.run(&job))?;

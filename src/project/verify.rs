@@ -130,7 +130,9 @@ impl Proof {
     fn judge(&mut self, shard: Shard, planned: &[&TestId], (receipt, run): &Attempt) -> bool {
         let tests = &run.roster.tests;
         let missing = planned.iter().copied();
-        let missing = missing.filter(|test| tests.binary_search(test).is_err());
+        let has = |id: &str| tests.binary_search_by(|own| own.as_str().cmp(id)).is_ok();
+        let missing =
+            missing.filter(|test| !has(test.as_str()) && !test.function().is_some_and(has));
         let missing = missing.collect_vec();
         let failed = tests.iter().zip(&run.outcomes);
         let failed = failed.filter(|(_, outcome)| **outcome == Outcome::Fail);

@@ -16,7 +16,7 @@ use crate::id::TestId;
 pub(super) const ARGUMENT_BYTES: usize = if cfg!(windows) { 24_000 } else { 400_000 };
 
 /// Which tests to run.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scope {
     /// The tests to leave out. With none, the command gets nothing but the request for a report.
     pub skip: BTreeSet<TestId>,
@@ -33,6 +33,16 @@ pub struct Scope {
 impl Scope {
     pub(super) fn leaves_out(&self, test: &TestId) -> bool {
         self.skip.contains(test) || self.only_known && !self.keep.contains(test)
+    }
+
+    /// Runners leave out whole functions, so none is left out of which a parameter is kept.
+    pub fn by_function(&self) -> Self {
+        let mut scope = self.clone();
+        for function in self.keep.iter().filter_map(TestId::function) {
+            scope.skip.remove(function);
+            scope.keep.insert(function.into());
+        }
+        scope
     }
 }
 

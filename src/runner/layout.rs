@@ -120,6 +120,11 @@ pub trait Layout: Send + Sync {
         None
     }
 
+    /// Whether a file of tests, by its text, also sets up the others in its folder.
+    fn sets_up_beside(&self, _text: &str) -> bool {
+        false
+    }
+
     /// The runner's part of a file that other tools also read, such as `pyproject.toml`.
     fn settings_in(&self, _path: &str, _text: &str) -> Option<String> {
         None

@@ -5,6 +5,7 @@
 
 mod coverage;
 mod cut;
+mod familiar;
 mod rules;
 mod shard;
 

@@ -1,63 +1,25 @@
 //! The tests that run whatever a model says.
 
 use roaring::{MultiOps, RoaringBitmap};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::familiar::is_familiar;
 use crate::{
     change::{Content, PLUGIN_FOLDER, Target},
     config,
-    history::{Digest, Piece, Reader, Role, Step, TestEdits, TestNo, Timeline, terms::Term},
+    history::{
+        Digest, Observation, Piece, Reader, Role, Step, TestEdits, TestNo, Timeline, terms::Term,
+    },
+    id::{CommitId, RunId},
     impact::{Map, is_leftover},
+    runner::{folder_of, inside},
 };
 
 /// A test that began to fail in this many of the latest runs is run again.
 const RECENT_RUNS: usize = 10;
 
-/// Extensions and names, in lower case, of files that no test is expected to read.
-const DOCUMENTS: [&str; 9] = [
-    "md", "markdown", "mdx", "rst", "adoc", "asciidoc", "texi", "pod", "org",
-];
-const NOTICES: [&str; 14] = [
-    "readme",
-    "license",
-    "licence",
-    "copying",
-    "notice",
-    "authors",
-    "contributors",
-    "changelog",
-    "changes",
-    "news",
-    "codeowners",
-    ".gitignore",
-    ".mailmap",
-    ".editorconfig",
-];
-const DOCUMENT_FOLDERS: [&str; 3] = ["doc", "docs", "documentation"];
-
-/// Manifests and build files, which are evidence like any source.
-const BUILD_FILES: [&str; 19] = [
-    "cargo.toml",
-    "pyproject.toml",
-    "setup.cfg",
-    "package.json",
-    "go.mod",
-    "pom.xml",
-    "build.gradle",
-    "settings.gradle",
-    "build.sbt",
-    "gemfile",
-    "composer.json",
-    "cmakelists.txt",
-    "makefile",
-    "makefile.am",
-    "makefile.in",
-    "configure.ac",
-    "meson.build",
-    "build",
-    "build.bazel",
-];
-const BUILD_EXTENSIONS: [&str; 6] = ["cmake", "mk", "csproj", "sln", "gemspec", "bzl"];
+/// How many of a change's own commits are searched for earlier runs.
+const MAX_OWN_COMMITS: usize = 500;
 
 pub struct Rules<'a> {
     target: &'a Target,
@@ -65,8 +27,13 @@ pub struct Rules<'a> {
     timeline: &'a Timeline<'a>,
     past: &'a [Step<'a>],
     reader: Reader<'a>,
+    /// Earlier runs of this same piece of work.
+    own_runs: FxHashSet<&'a RunId>,
     failed_on_topic: RoaringBitmap,
     began_failing: RoaringBitmap,
+    unclear: Option<&'a RoaringBitmap>,
+    /// Functions that reports have named by their parameters.
+    covered_in_parts: RoaringBitmap,
     has_results: bool,
     /// A coverage map knows which tests use a helper, and which tests it has seen run.
     is_mapped: bool,
@@ -75,6 +42,8 @@ pub struct Rules<'a> {
     unapplied: FxHashSet<Term>,
     /// Folders whose tests share a set-up file that the change edits, each with that file.
     governed: Vec<(String, &'a str)>,
+    /// The files that those govern, for tests whose ids and reports name no file.
+    governed_files: FxHashMap<Term, &'a str>,
 }
 
 impl<'a> Rules<'a> {
@@ -87,9 +56,16 @@ impl<'a> Rules<'a> {
         reader: Reader<'a>,
     ) -> Self {
         let past = &timeline.steps[..now];
-        // A branch's earlier pushes may have been based anywhere, even later than this one.
-        let runs = timeline.all_runs().iter();
-        let on_topic = runs.filter(|run| target.topic.is_some() && run.topic == target.topic);
+        let own_runs = own_runs(target, timeline, past, reader);
+        let mut trusted = (past.iter().rev().filter(|step| step.is_on_mainline()))
+            .flat_map(|step| &step.runs)
+            .filter(|run| run.trusted);
+        let failed = own_runs.iter().map(|run| &run.failed).union();
+        let has_runs = |step: &Step| !step.runs.is_empty();
+        let is_new_environment =
+            !timeline.all_runs().is_empty() && !timeline.steps.iter().any(has_runs);
+        let register = timeline.register;
+        let parts = (0..register.len() as TestNo).filter(|&test| timeline.is_listed(test, now));
         let began_failing = past
             .iter()
             .rev()
@@ -100,19 +76,27 @@ impl<'a> Rules<'a> {
             .iter()
             .filter(|file| matches!(file.new, Content::Excerpt(_)));
         let governed = |path| Some((reader.finder.governed_folder(path)?, path));
+        let governed = Vec::from_iter(paths(target).filter_map(governed));
         Self {
             target,
             edits,
             timeline,
             past,
             reader,
-            failed_on_topic: on_topic.map(|run| &run.failed).union(),
+            own_runs: own_runs.iter().map(|run| &run.id).collect(),
+            // A parameter that only these runs name is not known, but its function is.
+            failed_on_topic: (failed.iter().filter_map(|test| register.function(test)))
+                .chain(&failed)
+                .collect(),
+            unclear: trusted.next().map(|run| &run.unclear),
+            covered_in_parts: parts.filter_map(|test| register.function(test)).collect(),
             began_failing: began_failing.take(RECENT_RUNS).union(),
-            has_results: reader.snapshots || past.iter().any(|step| !step.runs.is_empty()),
+            has_results: reader.snapshots || past.iter().any(has_runs) || is_new_environment,
             is_mapped: false,
             touched: paths(target).collect(),
             unapplied: unapplied.map(|file| Term::of(&file.path)).collect(),
-            governed: paths(target).filter_map(governed).collect(),
+            governed_files: governed_files(target, &governed, reader),
+            governed,
         }
     }
 
@@ -168,7 +152,14 @@ impl<'a> Rules<'a> {
                 .any(|piece| self.unapplied.contains(&piece.file))
             || pieces.is_empty() && file.is_some_and(|file| self.touched.contains(file));
         let is_covered = self.timeline.is_listed(test, self.past.len())
+            || self.covered_in_parts.contains(test)
             || pieces.iter().any(|piece| piece.is_expected_output);
+        // A test is also named by its file, its class or its function.
+        let scopes = id.as_str().match_indices("::");
+        let mut names = (scopes.map(|(end, _)| &id.as_str()[..end]))
+            .chain([id.as_str()])
+            .chain(id.function())
+            .chain(file);
         let rules = [
             (is_edited, "is new, or edited by this change"),
             (
@@ -188,22 +179,28 @@ impl<'a> Rules<'a> {
                 "began failing in one of the last ten runs",
             ),
             (
-                self.reader.config.always.matches(id.as_str()),
+                names.any(|name| self.reader.config.always.matches(name)),
                 "is listed in `always`",
             ),
             (
                 self.has_results && !is_covered && !self.is_mapped,
                 "no run has covered it yet",
             ),
+            (
+                self.unclear.is_some_and(|unclear| unclear.contains(test)),
+                "ResultCloud flags it every time, so nothing tells when it changes",
+            ),
         ];
         if let Some((_, reason)) = rules.into_iter().find(|&(holds, _)| holds) {
             return Some(reason.into());
         }
         let place = file.unwrap_or(id.as_str());
-        let (_, set_up) = self
-            .governed
-            .iter()
-            .find(|(folder, _)| std::path::Path::new(place).starts_with(folder))?;
+        let mut folders = self.governed.iter();
+        let set_up = (pieces.iter())
+            .find_map(|piece| self.governed_files.get(&piece.file))
+            .or_else(|| {
+                folders.find_map(|(folder, set_up)| inside(folder, place).and(Some(set_up)))
+            })?;
         Some(format!("its set-up, {set_up}, is edited by this change"))
     }
 
@@ -212,25 +209,7 @@ impl<'a> Rules<'a> {
         let Reader {
             finder, plugins, ..
         } = self.reader;
-        let lower = path.to_lowercase();
-        let name = lower.rsplit('/').next().unwrap_or_default();
-        let (stem, extension) = name
-            .rsplit_once('.')
-            .filter(|(stem, _)| !stem.is_empty())
-            .unwrap_or((name, ""));
-        let plugin = plugins.for_path(path);
-        // SQL is read for its words, but a migration reaches tests that share none of them.
-        let is_source = !plugin.is_plain() && extension != "sql";
-        let is_understood = is_source
-            || DOCUMENTS.contains(&extension)
-            || NOTICES
-                .iter()
-                .any(|notice| stem.split('-').next() == Some(notice))
-            || lower
-                .split_once('/')
-                .is_some_and(|(top, _)| DOCUMENT_FOLDERS.contains(&top))
-            || BUILD_FILES.contains(&name)
-            || BUILD_EXTENSIONS.contains(&extension)
+        let is_understood = is_familiar(path, plugins)
             || finder.role(path) != Role::None
             || is_leftover(path)
             || Map::is_map(path)
@@ -240,8 +219,67 @@ impl<'a> Rules<'a> {
             // Files at the top have little in common but their extension.
             false => digest.files.contains(Term::of(path)),
         };
-        !is_understood && !self.past.iter().any(|step| is_alike(&step.digest))
+        // An earlier push of the same work is no precedent for it.
+        let is_own = |step: &&Step| {
+            !step.is_on_mainline() && step.runs.iter().all(|run| self.own_runs.contains(&run.id))
+        };
+        let mut others = self.past.iter().filter(|step| !is_own(step));
+        !is_understood && !others.any(|step| is_alike(&step.digest))
     }
+}
+
+/// The runs of a change's topic branch, of its commits whatever branch they were on, and of
+/// uncommitted edits to its base. They may have been based anywhere, even later than the change.
+fn own_runs<'a>(
+    target: &Target,
+    timeline: &Timeline<'a>,
+    past: &[Step],
+    Reader { repo, .. }: Reader,
+) -> Vec<&'a Observation> {
+    let merged = past.iter().filter(|step| step.is_on_mainline());
+    let merged: FxHashSet<&CommitId> = merged.filter_map(|step| step.commit).collect();
+    // What became of a mainline commit is the answer, and no part of its past.
+    let answered = target
+        .commit
+        .as_ref()
+        .filter(|commit| timeline.has_commit(commit));
+    let newest = target.commit.clone().or_else(|| repo.resolve("HEAD").ok());
+    let commits: FxHashSet<CommitId> =
+        std::iter::successors(newest, |commit| repo.first_parent(commit).ok()?)
+            .take_while(|commit| !merged.contains(commit))
+            .take(MAX_OWN_COMMITS)
+            .filter(|commit| Some(commit) != answered)
+            .collect();
+    let is_own = |run: &&Observation| match &run.commit {
+        _ if run.topic.is_some() && run.topic == target.topic => true,
+        Some(commit) => commits.contains(commit),
+        None => answered.is_none() && run.topic.is_none() && run.base == target.base,
+    };
+    timeline.all_runs().iter().filter(is_own).collect()
+}
+
+/// Each file whose tests share set-up that the change edits, with that set-up.
+fn governed_files<'a>(
+    target: &'a Target,
+    folders: &[(String, &'a str)],
+    Reader { finder, repo, .. }: Reader,
+) -> FxHashMap<Term, &'a str> {
+    let files = target.diff.files.iter();
+    let beside = files.filter(|file| finder.sets_up_beside(repo, file));
+    let beside: FxHashMap<_, _> = beside
+        .map(|file| (folder_of(&file.path), &*file.path))
+        .collect();
+    if folders.is_empty() && beside.is_empty() {
+        return FxHashMap::default();
+    }
+    let governed = |path: String| {
+        let mut above = folders.iter();
+        let set_up = (beside.get(folder_of(&path))).or_else(|| {
+            above.find_map(|(folder, set_up)| inside(folder, &path).and(Some(set_up)))
+        })?;
+        Some((Term::of(&path), *set_up))
+    };
+    finder.paths().filter_map(governed).collect()
 }
 
 /// Every path that the change touches, ignored or not: both places of a moved file count.

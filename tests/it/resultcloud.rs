@@ -206,6 +206,8 @@ fn only_what_is_new_is_fetched_and_a_flag_that_stays_on_stops_counting() {
     );
     assert_eq!(sync(&repo, &server).unwrap(), Imported::default());
     assert_eq!(server.fetches(), 2);
+    let explanation = repo.ok(&["explain", "a.exp", "--diff", "-", "--budget", "1%"]);
+    assert!(explanation.contains("flags it every time"), "{explanation}");
 }
 
 #[test]

@@ -132,6 +132,26 @@ fn the_selected_tests_run_and_are_recorded_as_a_part() {
 }
 
 #[test]
+fn a_selected_parameter_runs_its_function() {
+    let Some(shop) = Shop::new() else { return };
+    let functions = [7, 8].map(|n| format!("tests/test_other.py::test_0{n}"));
+    for (branch, function) in [["main"].as_slice(), &["-c", "later"]]
+        .iter()
+        .zip(&functions)
+    {
+        shop.0.git(&[&["switch", "-q"], *branch].concat());
+        shop.0.commit(&[("extra.py", &format!("# {function}\n"))]);
+        crate::labels::record(&shop.0, &format!("{function}[a]-"), &["--partial"]);
+    }
+    let call = shop.call(&["run", "--budget", "1%", "--", "pytest"]);
+    assert!(
+        functions.iter().all(|function| call.ran.contains(function)),
+        "{call:?}"
+    );
+    assert!(call.ran.len() < OTHERS / 2, "{call:?}");
+}
+
+#[test]
 fn a_dirty_tree_is_not_recorded_as_head() {
     let Some(shop) = Shop::new() else { return };
     shop.0.write("shop.py", SHOP_BROKEN);

@@ -281,7 +281,7 @@ fn go_tells_apart_tests_of_one_name_and_builds_every_package() {
         ("b/b_test.go", &source("t.Error(\"the reason\")")),
         (
             "b/x_test.go",
-            "package p\nfunc Example() {\n// Output:\n}\n",
+            "package p\nfunc /* hides it from the finder */ Example() {\n// Output:\n}\n",
         ),
     ]);
     let (kept, failing) = (

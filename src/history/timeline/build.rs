@@ -92,6 +92,8 @@ struct Builder<'a> {
     failing: Arc<RoaringBitmap>,
     ever_listed: RoaringBitmap,
     ever_ran: RoaringBitmap,
+    /// Tests that lost their definition, and have not run since.
+    undefined: RoaringBitmap,
     /// Tests that are known by their file alone: an edit to it is an edit to them.
     by_file: FxHashMap<Term, Vec<TestNo>>,
 }
@@ -109,6 +111,7 @@ impl<'a> Builder<'a> {
                 register,
                 index,
                 commit_steps: Vec::new(),
+                outliving: FxHashMap::default(),
                 first_listed: vec![usize::MAX; register.len()],
             },
             mainline: FxHashMap::default(),
@@ -119,6 +122,7 @@ impl<'a> Builder<'a> {
             failing: Arc::default(),
             ever_listed: RoaringBitmap::new(),
             ever_ran: RoaringBitmap::new(),
+            undefined: RoaringBitmap::new(),
             by_file: by_file.into_group_map().into_iter().collect(),
         }
     }
@@ -182,8 +186,28 @@ impl<'a> Builder<'a> {
             self.compare(run, &edited, &mut step);
         }
         self.absorb(own, &mut step);
+        self.note_outliving(commit, own);
         self.timeline.commit_steps.push(now);
         self.finish(step, edited);
+    }
+
+    /// A definition may move to where it is not seen, such as a base class in another file. Then
+    /// runs go on naming its test.
+    fn note_outliving(&mut self, commit: &Commit, runs: &[&Observation]) {
+        let next = self.timeline.steps.len() + 1;
+        self.undefined.extend(&commit.removed);
+        for &test in &commit.edited {
+            self.undefined.remove(test);
+            if let Some(steps) = self.timeline.outliving.get_mut(&test) {
+                steps.end = steps.end.min(next);
+            }
+        }
+        for run in runs.iter().filter(|run| run.trusted) {
+            for test in &self.undefined & &run.ran {
+                self.undefined.remove(test);
+                self.timeline.outliving.insert(test, next..usize::MAX);
+            }
+        }
     }
 
     fn push_branch(&mut self, runs: Vec<&'a Observation>, slot: usize) {

@@ -3,7 +3,7 @@
 mod build;
 mod suspects;
 
-use std::{borrow::Cow, sync::Arc, time::SystemTime};
+use std::{borrow::Cow, ops::Range, sync::Arc, time::SystemTime};
 
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
@@ -27,6 +27,8 @@ pub struct Timeline<'a> {
     commit_steps: Vec<usize>,
     /// For each test, the first step with a trusted run that lists it.
     first_listed: Vec<usize>,
+    /// Tests that ran after their definition was lost, each with the steps for which that holds.
+    outliving: FxHashMap<TestNo, Range<usize>>,
 }
 
 /// A change, and the runs that tested it.
@@ -107,6 +109,7 @@ impl<'a> Timeline<'a> {
             steps: self.steps.iter().map(forget).collect(),
             commit_steps: self.commit_steps.clone(),
             first_listed: Vec::new(),
+            outliving: FxHashMap::default(),
             ..*self
         }
     }
@@ -120,7 +123,12 @@ impl<'a> Timeline<'a> {
         let next = self.commit_steps.get(position + 1).copied();
         let mut branches = self.commit_steps[position] + 1..next.unwrap_or(self.steps.len());
         let end = branches.end;
-        let is_own = |run: &&Observation| commit.is_some() && run.commit.as_ref() == commit;
+        // `backfill` tests a commit's change on its parent, as a run of no commit.
+        let made = (self.index.commits.get(position + 1)).filter(|next| Some(&next.id) == commit);
+        let is_own = |run: &&Observation| match &run.commit {
+            Some(own) => Some(own) == commit,
+            None => made.is_some_and(|made| run.recorded > made.time),
+        };
         branches
             .find(|&at| self.steps[at].runs.iter().any(is_own))
             .unwrap_or(end)
@@ -157,15 +165,21 @@ impl<'a> Timeline<'a> {
         let lately_listed = self.lately_listed(now);
         // An empty catalogue is that of a commit that the clone lacks, and proves nothing gone.
         let has_tree = catalogue.paths().next().is_some();
+        let outlives = |test| (self.outliving.get(&test)).is_some_and(|steps| steps.contains(&now));
+        let is_undefined = |test: TestNo| found[test as usize].is_none() && !outlives(test);
         let is_alive = |test: TestNo| match register.file(test).filter(|_| has_tree) {
+            Some(file) if outlives(test) => {
+                catalogue.has_file(file) && lately_listed.contains(test)
+            }
             _ if has_tree && register.defined.contains(test) => false,
+            _ if has_tree && register.function(test).is_some_and(is_undefined) => false,
             Some(file) if catalogue.has_file(file) => true,
             Some(file) if register.transient_files.contains(&Term::of(file)) => false,
             _ => lately_listed.contains(test),
         };
         let recorded = |test| (self.is_listed(test, now) && is_alive(test)).then_some(&[][..]);
         (0..)
-            .zip(found)
+            .zip(&found)
             .filter_map(|(test, pieces)| Some((test, pieces.or_else(|| recorded(test))?)))
             .collect()
     }
@@ -206,6 +220,11 @@ impl<'a> Timeline<'a> {
             }
         }
         listed
+    }
+
+    /// Whether a commit is one of the mainline's.
+    pub fn has_commit(&self, commit: &CommitId) -> bool {
+        self.position(commit).is_some()
     }
 
     fn position(&self, commit: &CommitId) -> Option<usize> {

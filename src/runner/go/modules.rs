@@ -1,12 +1,17 @@
 //! Which package a Go file belongs to, and which of its functions are tests.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
+
+use regex::Regex;
 
 use super::test_id;
 use crate::{
     id::TestId,
     runner::{Layout, Reported, Source, Tree, folder_of, inside, join, name_of},
 };
+
+static OUTPUT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)//\s*(unordered )?output:").expect("it is valid"));
 
 /// Each module's folder and name.
 #[derive(Debug)]
@@ -64,10 +69,16 @@ impl Layout for Modules {
                 .get(span.clone())
                 .is_some_and(|text| text.contains(&format!("func {name}(")))
         };
+        // An example is only compiled, unless it says what it prints.
+        let is_example = |name: &str, span: &Range<usize>| {
+            let text = source.text().get(span.clone()).unwrap_or_default();
+            name.starts_with("Example") && OUTPUT.is_match(text)
+        };
         let tests = source
             .definitions()
             .into_iter()
-            .filter(|own| is_test(&own.name) && is_function(&own.name, &own.span));
+            .filter(|own| is_test(&own.name) || is_example(&own.name, &own.span))
+            .filter(|own| is_function(&own.name, &own.span));
         tests
             .map(|test| (test_id(&package, &test.name), test.span))
             .collect()
@@ -89,6 +100,12 @@ impl Layout for Modules {
 
     fn sets_up<'a>(&self, path: &'a str) -> Option<&'a str> {
         (name_of(path) == "main_test.go" && !folder_of(path).is_empty()).then(|| folder_of(path))
+    }
+
+    fn sets_up_beside(&self, text: &str) -> bool {
+        ["func TestMain(", "func init("]
+            .iter()
+            .any(|start| text.contains(start))
     }
 
     fn fingerprint(&self) -> String {

@@ -9,12 +9,15 @@ use std::{
 use globset::{Glob, GlobSet};
 use regex::Regex;
 
-use super::settings::{self, Settings};
+use super::{
+    lists_packages,
+    settings::{self, Settings},
+};
 use crate::{
     id::TestId,
     runner::{
         Layout, Reported, Source, Tree, folder_of,
-        layout::{Paths, join},
+        layout::{Paths, inside, is_under, join},
         name_of,
     },
 };
@@ -23,6 +26,11 @@ use crate::{
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^[ \t]*(?:async[ \t]+)?(class|def)[ \t]+\w+(?:\[[^\]]*\])?\s*(?:\(([^)]*))?")
         .expect("it is valid")
+});
+
+/// The value of a `conftest.py`'s `pytest_plugins`.
+static PLUGINS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*|\([^)]*|.*)").expect("it is valid")
 });
 
 pub struct PytestLayout {
@@ -34,6 +42,8 @@ pub struct PytestLayout {
     functions: GlobSet,
     test_paths: GlobSet,
     passed_over: PathGlobs,
+    /// Where the modules may be that a `conftest.py` loads as plugins.
+    plugins: Vec<String>,
     fingerprint: String,
 }
 
@@ -66,6 +76,7 @@ impl PytestLayout {
             functions: globs(functions.iter().map(by_start)),
             test_paths: globs(test_paths.iter().flat_map(by_folder)),
             passed_over: PathGlobs::new(passed_over),
+            plugins: plugins(tree),
             fingerprint: format!("{rules:?}"),
         }
     }
@@ -209,11 +220,18 @@ impl Layout for PytestLayout {
     fn sets_up<'a>(&self, path: &'a str) -> Option<&'a str> {
         let name = name_of(path);
         let is_own = settings::FILES.contains(&name) && name.contains("pytest");
-        let is_list = name_of(folder_of(path)) == "requirements" && path.ends_with(".txt");
-        match is_list {
-            true => Some(folder_of(folder_of(path))),
-            false => (is_own || name == "conftest.py").then(|| folder_of(path)),
+        let is_package = name == "__init__.py" && is_under(&["test", "tests"], path);
+        if self.plugins.iter().any(|plugin| plugin == path) {
+            return Some("");
         }
+        if lists_packages(path) && !is_under(&["doc", "docs"], path) {
+            // Such lists are kept in any folder, and serve the nearest tests.
+            let tests = Vec::from_iter(self.paths.iter().filter(|path| self.holds_tests(path)));
+            let mut folders = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
+            let has_tests = |folder: &&str| tests.iter().any(|test| inside(folder, test).is_some());
+            return Some(folders.find(has_tests).unwrap_or(""));
+        }
+        (is_own || is_package || name == "conftest.py").then(|| folder_of(path))
     }
 
     fn settings_in(&self, path: &str, text: &str) -> Option<String> {
@@ -250,6 +268,21 @@ fn is_fixture(decorators: &str) -> bool {
         .lines()
         .filter_map(|line| line.trim().strip_prefix('@')?.split('(').next());
     names.any(|name| name.ends_with("fixture"))
+}
+
+fn plugins(tree: &Tree) -> Vec<String> {
+    let near_the_top = |path: &&str| path.matches('/').count() < 2;
+    let conftests = tree.paths.named("conftest.py").filter(near_the_top);
+    let mut plugins = Vec::new();
+    for conftest in conftests {
+        let roots = ["", "src", folder_of(conftest)];
+        for list in PLUGINS.captures_iter(&tree.text(conftest).unwrap_or_default()) {
+            let modules = list[1].split(['"', '\'']).skip(1).step_by(2);
+            plugins
+                .extend(modules.flat_map(|module| roots.map(|root| join(root, &path_of(module)))));
+        }
+    }
+    plugins
 }
 
 fn path_of(module: &str) -> String {

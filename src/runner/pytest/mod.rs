@@ -5,11 +5,12 @@ mod settings;
 
 use std::{env, fs};
 
+use itertools::Itertools;
 use miette::{IntoDiagnostic, Result, bail};
 use tempfile::TempDir;
 
 use self::{layout::PytestLayout, settings::Settings};
-use super::{Job, Layout, Ran, Runner, Tree, words};
+use super::{Job, Layout, Ran, Runner, Tree, lines, words};
 use crate::id::TestId;
 
 /// Names the user's checkout, when the tests run in a copy that must not import from it.
@@ -44,8 +45,7 @@ impl Runner for Pytest {
             "pixi.lock",
             "pylock.toml",
         ];
-        let is_list = name.contains("requirements") || name.contains("constraints");
-        locks.contains(&name) || name == ".python-version" || is_list && name.ends_with(".txt")
+        locks.contains(&name) || name == ".python-version" || lists_packages(name)
     }
 
     fn started_by(&self, words: &[&str]) -> Option<usize> {
@@ -97,8 +97,27 @@ impl Runner for Pytest {
     }
 
     fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
-        vec![words("pytest", tests)]
+        vec![words("pytest", functions(tests))]
     }
+
+    fn list(&self, tests: &[TestId]) -> String {
+        lines(functions(tests))
+    }
+}
+
+/// A parameter may be gone without a trace in the source, and pytest then runs nothing.
+fn functions(tests: &[TestId]) -> impl Iterator<Item = &str> {
+    let tests = tests.iter();
+    tests
+        .map(|test| test.function().unwrap_or(test.as_str()))
+        .unique()
+}
+
+/// Whether this file, or the folder that it is in, is named as pip's lists usually are.
+fn lists_packages(path: &str) -> bool {
+    let mut names = path.rsplit('/').take(2);
+    path.ends_with(".txt")
+        && names.any(|name| name.contains("requirements") || name.contains("constraints"))
 }
 
 /// Writes the plugin, and gives the folder of a module that loads it unseen by coverage tools.
