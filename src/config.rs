@@ -1,12 +1,14 @@
 //! `testcast.toml`. Every key is optional, and an unknown key is an error.
 
-use std::{collections::BTreeMap, fmt, fs, io::ErrorKind, path::Path, time::Duration};
+mod values;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use std::{collections::BTreeMap, fs, io::ErrorKind, path::Path, time::Duration};
+
 use itertools::Itertools;
 use miette::{IntoDiagnostic, LabeledSpan, NamedSource, Result, WrapErr, bail, miette};
-use regex::Regex;
 use serde::Deserialize;
+
+pub use values::{Confidence, Globs, Pattern};
 
 pub const FILE_NAME: &str = "testcast.toml";
 
@@ -41,7 +43,7 @@ pub struct Suite {
     #[serde(skip)]
     pub name: String,
     /// The folder that the runner starts in, from the top of the repository; empty for the top.
-    #[serde(deserialize_with = "folder")]
+    #[serde(deserialize_with = "values::folder")]
     pub root: String,
     pub runner: Option<String>,
     /// Paths of tests. The groups, joined by `/`, are the test's id.
@@ -59,14 +61,14 @@ pub struct Suite {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// The age of the mainline's last full run.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "values::duration")]
     pub full_run_age: Duration,
     /// The changes with a changed test that the model has not learned from.
     pub untrained_changes: usize,
     /// The lowest observed catch rate. By default it is the suite's confidence.
     pub catch_rate: Option<Confidence>,
     /// How far back that rate is observed.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "values::duration")]
     pub catch_window: Duration,
 }
 
@@ -160,106 +162,6 @@ impl Config {
                     None => miette!(help = help, "this repository has several suites"),
                 }
             })
-    }
-}
-
-fn duration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    humantime::parse_duration(&String::deserialize(deserializer)?)
-        .map_err(|_| serde::de::Error::custom("a time is a number with a unit, such as \"3d\""))
-}
-
-/// A folder as git spells it, however it was typed.
-fn folder<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let typed = String::deserialize(deserializer)?;
-    let parts = typed.split(['/', '\\']);
-    Ok(parts.filter(|part| !matches!(*part, "" | ".")).join("/"))
-}
-
-/// The share of a change's changed tests that a selection is expected to hold.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Confidence(f64);
-
-impl Confidence {
-    pub fn share(self) -> f64 {
-        self.0
-    }
-}
-
-impl std::str::FromStr for Confidence {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (number, whole) = text
-            .strip_suffix('%')
-            .map_or((text, 1.0), |percent| (percent, 100.0));
-        Self::try_from(number.trim().parse().unwrap_or(f64::NAN) / whole)
-    }
-}
-
-impl Default for Confidence {
-    fn default() -> Self {
-        Self(0.95)
-    }
-}
-
-impl TryFrom<f64> for Confidence {
-    type Error = &'static str;
-
-    fn try_from(share: f64) -> Result<Self, Self::Error> {
-        (share > 0.0 && share <= 1.0)
-            .then_some(Self(share))
-            .ok_or("a confidence is above 0 and at most 1, such as 0.95")
-    }
-}
-
-/// A regular expression over paths, checked when the configuration is read.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern(pub Regex);
-
-impl TryFrom<String> for Pattern {
-    type Error = regex::Error;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Regex::new(&text).map(Self)
-    }
-}
-
-/// Globs in which `*` also crosses `/`. One that names a folder covers all that is in it.
-#[derive(Clone, Default, Deserialize)]
-#[serde(try_from = "Vec<String>")]
-pub struct Globs {
-    typed: Vec<String>,
-    set: GlobSet,
-}
-
-impl Globs {
-    pub fn matches(&self, text: &str) -> bool {
-        // Names may hold what a glob would take for its own, as `app/[id].ts` does.
-        self.set.is_match(text) || self.typed.iter().any(|typed| typed == text)
-    }
-}
-
-impl fmt::Debug for Globs {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.typed.fmt(f)
-    }
-}
-
-impl TryFrom<Vec<String>> for Globs {
-    type Error = globset::Error;
-
-    fn try_from(typed: Vec<String>) -> Result<Self, Self::Error> {
-        let mut set = GlobSetBuilder::new();
-        for glob in &typed {
-            let glob = glob.trim_start_matches("./").trim_matches('/');
-            for glob in [glob, &format!("{glob}/**")] {
-                set.add(GlobBuilder::new(glob).backslash_escape(true).build()?);
-            }
-        }
-        let set = set.build()?;
-        Ok(Self { typed, set })
     }
 }
 

@@ -5,7 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use clap::Args;
 use miette::Result;
 
-use super::{Global, Terminal, predict::key_value, print, run::CommandOptions};
+use super::{Global, Terminal, options::key_value, print, run::CommandOptions};
 use crate::{
     project::{Backfilled, Backfilling},
     select::Shard,

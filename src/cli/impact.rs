@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::{
     Format, Global, Terminal,
-    predict::ChangeOptions,
+    options::ChangeOptions,
     print,
     terminal::{BOLD, DIM, printable},
 };

@@ -7,9 +7,11 @@ mod exchange;
 mod backfill;
 mod forget;
 
+mod explain;
 mod impact;
 mod init;
 mod nightly;
+mod options;
 mod outage;
 
 mod predict;
@@ -108,7 +110,7 @@ enum Command {
     Nightly(nightly::Nightly),
 
     /// Show why a test is ranked where it is, with its own models' votes
-    Explain(predict::Explain),
+    Explain(explain::Explain),
 
     /// Read what is new in git, the store and the configured sources
     Sync,

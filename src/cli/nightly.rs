@@ -11,7 +11,7 @@ use itertools::Itertools;
 use miette::{IntoDiagnostic, Result, ensure};
 
 use super::{
-    Global, Terminal, predict::key_value, print, run::exit_code, terminal::printable, train,
+    Global, Terminal, options::key_value, print, run::exit_code, terminal::printable, train,
 };
 use crate::{
     change::Revision,

@@ -28,7 +28,7 @@ pub struct Record {
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// Where the tests ran, such as os=linux. Outcomes are compared only within one environment
-    #[arg(long, value_name = "KEY=VALUE", value_parser = super::predict::key_value)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = super::options::key_value)]
     env: Vec<(String, String)>,
     /// Only some of the tests were meant to run
     #[arg(long)]

@@ -7,7 +7,7 @@ use clap::Args;
 use itertools::Itertools;
 use miette::{IntoDiagnostic, Result};
 
-use super::{Global, Terminal, predict::PredictOptions, terminal::printable};
+use super::{Global, Terminal, options::PredictOptions, terminal::printable};
 use crate::{
     progress::Progress,
     project::{Finished, Order, Project, TestCommand, in_a_line},

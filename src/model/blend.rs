@@ -105,10 +105,6 @@ impl Blend {
         }
     }
 
-    pub fn has_pooled(&self) -> bool {
-        self.pooled.is_some()
-    }
-
     /// Scores the tests that are the sheet's rows.
     pub fn scores<'a>(
         &self,

@@ -9,9 +9,9 @@ use std::{
 use itertools::Itertools;
 use miette::{Result, ensure, miette};
 use rayon::prelude::*;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use super::Project;
+use super::{Project, rfc3339};
 use crate::{
     id::{CommitId, RunId},
     progress::Progress,
@@ -120,10 +120,6 @@ fn named<'a>(ids: &'a [RunId], prefix: &str) -> Result<&'a RunId> {
                 "the ids of {count} runs start with `{prefix}`"
             ),
         })
-}
-
-fn rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&humantime::format_rfc3339_seconds(*time))
 }
 
 #[cfg(test)]

@@ -35,9 +35,11 @@ mod verify;
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
 
 use miette::Result;
+use serde::Serializer;
 
 pub use backfill::{Backfilled, Backfilling};
 pub use check::{Check, ObservedCatch, Problem};
@@ -143,4 +145,8 @@ impl Project {
             snapshots: self.suite.snapshot_pattern.is_some(),
         }
     }
+}
+
+fn rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&humantime::format_rfc3339_seconds(*time))
 }

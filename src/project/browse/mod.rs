@@ -8,14 +8,14 @@ mod test;
 use std::{num::NonZeroUsize, time::SystemTime};
 
 use miette::Result;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 pub use diff::{FileView, Line, LineCount, LineKind};
 pub use revisions::{Actual, LogEntry, RevisionView};
 pub use suite::TestRow;
 pub use test::{Mover, PastOutcome, TestView};
 
-use super::Project;
+use super::{Project, rfc3339};
 use crate::{
     history::{Piece, Step, TestNo},
     id::CommitId,
@@ -137,8 +137,4 @@ impl Project {
 
 fn has_snapshot(pieces: &[Piece]) -> bool {
     pieces.iter().any(|piece| piece.is_expected_output)
-}
-
-fn rfc3339<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&humantime::format_rfc3339_seconds(*time))
 }
