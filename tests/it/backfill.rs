@@ -2,10 +2,7 @@
 
 use testcast::{results::Outcome, store::Run};
 
-use crate::{
-    run::runs,
-    support::{Repo, has_program},
-};
+use crate::support::{Repo, has_program, runs};
 
 /// Four commits, of which only the second changes behaviour. Gives the first one's hash too.
 fn history(package: &str) -> Option<(Repo, String)> {

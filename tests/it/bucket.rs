@@ -3,7 +3,6 @@
 use std::{
     env,
     fs::{self, File},
-    io::ErrorKind,
     net::TcpListener,
     path::Path,
     process::{Child, Command, Stdio},
@@ -14,6 +13,8 @@ use std::{
 use serde_json::json;
 use tempfile::TempDir;
 use testcast::store::{Place, Store};
+
+use crate::support::has_program;
 
 pub const KEY: &str = "made-up-key";
 pub const SECRET: &str = "made-up-secret";
@@ -47,6 +48,9 @@ pub fn variables(endpoint: &str, key: &str) -> Vec<(String, String)> {
 impl Bucket {
     /// An empty bucket. Where SeaweedFS is absent, the test skips.
     pub fn start() -> Option<Self> {
+        if !has_program("weed") {
+            return None;
+        }
         let folder = TempDir::new().unwrap();
         let identity = |key: &str, actions: &[&str]| json!({"name": key, "credentials": [{"accessKey": key, "secretKey": SECRET}], "actions": actions});
         let identities = [
@@ -101,13 +105,6 @@ impl Bucket {
             .stdout(Stdio::null())
             .stderr(File::create(folder.path().join("log")).unwrap())
             .spawn();
-        if spawned
-            .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::NotFound)
-        {
-            eprintln!("skipped: this test needs `weed`, the SeaweedFS server");
-            return None;
-        }
         let endpoint = format!("http://127.0.0.1:{}", ports[6]);
         let grpc_ports = services.iter().zip(ports.iter().skip(1).step_by(2));
         let sockets = grpc_ports

@@ -1,8 +1,8 @@
 //! `testcast init` on made-up projects, and the pipelines that it and this project have.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, process::Command};
 
-use crate::support::{Repo, has_program};
+use crate::support::{Repo, has_program, own};
 
 const PYTEST: &str = "def test_adds(): pass\n";
 const GO: &str = "package cart\n\nimport \"testing\"\n\nfunc TestAdds(t *testing.T) {}\n";
@@ -14,10 +14,6 @@ fn initialised(files: &[(&str, &str)], options: &[&str]) -> Repo {
     repo.commit(files);
     repo.ok(&[&["init"], options].concat());
     repo
-}
-
-fn read(repo: &Repo, path: &str) -> String {
-    fs::read_to_string(repo.path().join(path)).unwrap()
 }
 
 fn tests(repo: &Repo, suite: &str) -> Vec<String> {
@@ -64,7 +60,10 @@ fn each_project_of_a_monorepo_is_a_suite() {
 #[test]
 fn a_lone_suite_is_the_default_one_and_keeps_its_history() {
     let repo = initialised(&[("tests/test_cart.py", PYTEST)], &[]);
-    assert!(read(&repo, "testcast.toml").contains("[tests]\nrunner = \"pytest\"\n"));
+    assert!(
+        repo.read("testcast.toml")
+            .contains("[tests]\nrunner = \"pytest\"\n")
+    );
 }
 
 #[test]
@@ -104,7 +103,10 @@ fn a_few_snapshots_do_not_displace_the_runner() {
         ("src/snapshots/tax__adds.snap", "x"),
     ];
     let repo = initialised(&files, &[]);
-    assert!(read(&repo, "testcast.toml").contains("# [suite.insta]\n# snapshot_pattern"));
+    assert!(
+        repo.read("testcast.toml")
+            .contains("# [suite.insta]\n# snapshot_pattern")
+    );
     assert_eq!(tests(&repo, "default"), ["tax adds"]);
 }
 
@@ -118,10 +120,13 @@ fn nothing_is_overwritten_and_pipelines_follow_the_existing_configuration() {
     ];
     let repo = initialised(&files, &["--ci", "github"]);
     assert_eq!(
-        [read(&repo, files[0].0), read(&repo, files[1].0)],
+        [repo.read(files[0].0), repo.read(files[1].0)],
         [own, "mine"]
     );
-    assert!(read(&repo, ".github/workflows/testcast-mine.yml").contains("-- go test ./..."));
+    assert!(
+        repo.read(".github/workflows/testcast-mine.yml")
+            .contains("-- go test ./...")
+    );
 }
 
 #[test]
@@ -168,26 +173,23 @@ fn actionlint_accepts_the_recipes_the_action_and_our_own_workflows() {
         return;
     }
     let repo = monorepo(&["--ci", "github", "--shards", "3"]);
-    let (ours, workflows) = (Path::new(env!("CARGO_MANIFEST_DIR")), ".github/workflows");
+    let workflows = ".github/workflows";
     // Only an action in the same repository has its inputs checked.
-    let action = fs::read_to_string(ours.join("action.yml")).unwrap();
+    let action = fs::read_to_string(own("action.yml")).unwrap();
     assert!(
         !action
             .lines()
             .any(|line| line.contains("run:") && line.contains("${{"))
     );
     repo.write("action.yml", action);
-    let recipe = read(&repo, ".github/workflows/testcast-cart.yml");
+    let recipe = repo.read(".github/workflows/testcast-cart.yml");
     let published = concat!("OWNER/testcast@v", env!("CARGO_PKG_VERSION"));
     assert!(recipe.contains(published) && recipe.contains("shard: [1, 2, 3]"));
     repo.write(
         ".github/workflows/local.yml",
         recipe.replace(published, "./"),
     );
-    for file in fs::read_dir(ours.join(workflows))
-        .unwrap()
-        .map(Result::unwrap)
-    {
+    for file in fs::read_dir(own(workflows)).unwrap().map(Result::unwrap) {
         fs::copy(
             file.path(),
             repo.path().join(workflows).join(file.file_name()),

@@ -5,10 +5,11 @@ use std::{fs, path::Path};
 use regex::Regex;
 use walkdir::WalkDir;
 
+use crate::support;
+
 #[test]
 fn a_folder_imports_only_those_before_it() {
-    let top = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let manual = fs::read_to_string(top.join("docs/architecture.md")).unwrap();
+    let manual = fs::read_to_string(support::own("docs/architecture.md")).unwrap();
     let first_cells = manual
         .lines()
         .filter(|line| line.starts_with("| `"))
@@ -20,7 +21,7 @@ fn a_folder_imports_only_those_before_it() {
     // rustfmt puts each folder of a long `use crate::{…}` at the start of a line.
     let import = Regex::new(r"(?ms)crate::(\w+)|^use crate::\{(.*?)\};").unwrap();
     let folder = Regex::new(r"(?m)(?:\A|^    |, )(\w+)::").unwrap();
-    let source = top.join("src");
+    let source = support::own("src");
     let files = WalkDir::new(&source)
         .into_iter()
         .map(|entry| entry.unwrap().into_path());

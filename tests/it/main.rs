@@ -39,14 +39,16 @@ mod backfill;
 
 mod run;
 
+mod damage;
+mod faults;
 mod init;
 mod labels;
 mod layers;
 mod learning;
+mod manual;
 mod nightly;
 mod plan;
 mod selection;
 mod shop;
 mod web;
 mod week;
-mod manual;

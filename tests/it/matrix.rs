@@ -27,8 +27,7 @@ fn rows(text: &str) -> Vec<Vec<&str>> {
 }
 
 fn notes(repo: &Repo, options: &[&str]) -> String {
-    let mut command = repo.testcast(&[&["matrix", "model", "--effort", "quick"], options].concat());
-    String::from_utf8(command.assert().success().get_output().stderr.clone()).unwrap()
+    repo.notes(&[&["matrix", "model", "--effort", "quick"], options].concat())
 }
 
 fn refusal(model: &str) -> String {

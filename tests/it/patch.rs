@@ -2,11 +2,7 @@
 
 use std::process::Command;
 
-use proptest::prelude::*;
-use testcast::{
-    change::{Change, Kind, Plugins, Repo},
-    id::CommitId,
-};
+use testcast::change::{Change, Kind, Repo};
 
 use crate::{
     change::{CART, between, eventful, has, numbered, open, summary},
@@ -157,20 +153,4 @@ fn empty_input_is_no_change_and_anything_short_of_a_whole_patch_is_refused() {
             .unwrap_err();
         assert!(error.to_string().contains(message), "{patch}: {error}");
     }
-}
-
-#[test]
-fn a_damaged_patch_never_panics() {
-    let (scratch, base) = eventful();
-    let (repo, base) = (open(&scratch), CommitId::from(base));
-    let plugins = Plugins::load(repo.top()).unwrap();
-    let patch = scratch.git(&["diff", "HEAD^", "HEAD"]).into_bytes();
-    let noises = r#"(@@ -0,9 \+99999999999 @@|diff --git |--- |\+\+\+ |[-+ \n"\\/é0-9]){0,4}"#;
-    proptest!(|(at in 0..patch.len(), cut in 0..80usize, noise in noises)| {
-        let mut patch = patch.clone();
-        patch.splice(at..patch.len().min(at + cut), noise.bytes());
-        if let Ok(diff) = repo.diff_patch(&base, &patch) {
-            diff.summarise(&repo, &plugins, |_| true);
-        }
-    });
 }

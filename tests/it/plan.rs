@@ -4,10 +4,7 @@ use std::{fs, process::Output};
 
 use serde_json::json;
 
-use crate::{
-    run::runs,
-    support::{Repo, has_program},
-};
+use crate::support::{Repo, has_program, runs};
 
 /// The folder ignores itself, so nothing in it is an edit.
 const PLAN: &str = ".testcast/plan.json";

@@ -1,21 +1,10 @@
 //! `testcast record`.
 
-use testcast::{
-    id::CommitId,
-    results::Outcome,
-    store::{Run, Store},
-};
+use testcast::{id::CommitId, results::Outcome, store::Run};
 
-use crate::support::Repo;
+use crate::support::{Repo, runs};
 
 const REPORT: &str = "test,status,seconds\nb,pass,1\na,pass,\nb,fail,2\nc,skip,\nc,flaky,\n";
-
-/// Every run in the repository's store.
-pub fn runs(repo: &Repo) -> Vec<Run> {
-    let store = Store::open(None, repo.path(), "default").unwrap();
-    let ids = store.list().unwrap();
-    ids.iter().map(|id| store.read(id).unwrap()).collect()
-}
 
 fn only_run(repo: &Repo) -> Run {
     let mut runs = runs(repo);

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Repo, shared, testcast};
+use crate::support::{Repo, own, shared, testcast};
 
 const GREEN: &str = r#"<testsuite><testcase classname="Cart" name="adds"/></testsuite>"#;
 
@@ -61,7 +61,7 @@ fn between_two_binutils_runs_one_test_is_new_and_none_changed() {
 
 #[test]
 fn a_dry_run_needs_no_repository() {
-    let report = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/reports/dejagnu.sum");
+    let report = own("tests/fixtures/reports/dejagnu.sum");
     let read = dry_run(&report);
     assert_eq!(
         [&read["passed"], &read["failed"], &read["skipped"]],

@@ -2,10 +2,9 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Write},
-    net::{TcpListener, TcpStream},
+    io::Write,
+    net::TcpStream,
     sync::{Arc, Mutex},
-    thread,
     time::Duration,
 };
 
@@ -21,10 +20,7 @@ use testcast::{
     },
 };
 
-use crate::{
-    record::runs,
-    support::{Repo, shared},
-};
+use crate::support::{Repo, runs, serve, shared};
 
 const BRISK: Patience = Patience {
     timeout: Duration::from_secs(30),
@@ -50,25 +46,20 @@ struct Server {
 impl Server {
     /// `answer` is given a call such as `projects.get?project=1`, and how many came before it.
     fn start(answer: impl Fn(&str, usize) -> Reply + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/cloud/", listener.local_addr().unwrap());
         let requests = Arc::new(Mutex::new(Vec::new()));
-        let (log, answer) = (requests.clone(), Arc::new(answer));
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let (log, answer) = (log.clone(), answer.clone());
-                thread::spawn(move || {
-                    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                    let head = lines.take_while(|line| !line.is_empty()).join(" ");
-                    let call = head.split(' ').nth(1)?.strip_prefix("/cloud/method/")?;
-                    let mut log = log.lock().unwrap();
-                    let reply = answer(call, log.len());
-                    log.push(call.to_owned());
-                    drop(log);
-                    send(&stream, reply).ok()
-                });
-            }
+        let log = requests.clone();
+        let address = serve(move |stream, head| {
+            let path = head.split(' ').nth(1).unwrap_or_default();
+            let Some(call) = path.strip_prefix("/cloud/method/") else {
+                return;
+            };
+            let mut log = log.lock().unwrap();
+            let reply = answer(call, log.len());
+            log.push(call.to_owned());
+            drop(log);
+            send(&stream, reply).ok();
         });
+        let url = format!("{address}/cloud/");
         Self { url, requests }
     }
 

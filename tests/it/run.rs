@@ -3,12 +3,9 @@
 use std::{collections::BTreeSet, fs, process::Output};
 
 use serde_json::Value;
-use testcast::{
-    results::Outcome,
-    store::{Run, Store},
-};
+use testcast::{results::Outcome, store::Run};
 
-use crate::support::{Repo, has_program};
+use crate::support::{Repo, has_program, runs};
 
 const SHOP: &str = "def total(n):\n    return n\n";
 const SHOP_EDITED: &str = "def total(n):\n    return n + 0\n";
@@ -17,20 +14,6 @@ const CART: &str = "from shop import total\n\ndef test_total():\n    assert tota
 
 /// With the cart's, twenty tests.
 const OTHERS: usize = 19;
-
-/// The runs in a repository's store, oldest first.
-pub fn runs(repo: &Repo) -> Vec<Run> {
-    let store = Store::open(None, repo.path(), "default").unwrap();
-    let mut runs = Vec::from_iter(
-        store
-            .list()
-            .unwrap()
-            .iter()
-            .map(|id| store.read(id).unwrap()),
-    );
-    runs.sort_by_key(|run| run.recorded);
-    runs
-}
 
 struct Shop(Repo);
 
@@ -238,7 +221,7 @@ fn renamed_moved_and_new_tests_run_under_their_new_names() {
     let Some(shop) = Shop::new() else { return };
     shop.0
         .git(&["mv", "tests/test_cart.py", "tests/test_basket.py"]);
-    let others = fs::read_to_string(shop.0.path().join("tests/test_other.py")).unwrap();
+    let others = shop.0.read("tests/test_other.py");
     let made = "globals()['test_made'] = lambda: None\nclass TestA:\n    class TestB:\n        def test_c(self): pass\n";
     shop.0.commit(&[(
         "tests/test_other.py",

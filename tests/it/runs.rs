@@ -76,8 +76,7 @@ fn a_damaged_run_is_named_and_can_be_forgotten() {
     let (repo, latest) = recorded();
     let id = latest.id().unwrap();
     flip_a_bit(&files(repo.path(), id.as_str())[0]);
-    let listed = repo.testcast(&["runs"]).assert().success();
-    assert!(String::from_utf8_lossy(&listed.get_output().stderr).contains(id.as_str()));
+    assert!(repo.notes(&["runs"]).contains(id.as_str()));
     repo.ok(&["forget", id.as_str()]);
     assert_holds(&open(repo.path()), &[run(1, 0..5)]);
 }

@@ -1,11 +1,6 @@
 //! A store in a bucket, and servers that only claim to be one.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader, Write},
-    net::{TcpListener, TcpStream},
-    thread,
-};
+use std::{fs, io::Write};
 
 use tempfile::TempDir;
 use testcast::store::{Place, Store};
@@ -13,6 +8,7 @@ use testcast::store::{Place, Store};
 use crate::{
     bucket::{self, Bucket, KEY, READER_KEY, SECRET},
     store::{assert_holds, crowd, files, flip_a_bit, forgetting, rich_run, run, write_all},
+    support::serve,
 };
 
 /// The message for a store that can't be opened or listed, which must hold no secret.
@@ -31,20 +27,6 @@ fn refusal(url: &str, variables: Vec<(String, String)>) -> String {
     );
     assert!(files(top.path(), "").is_empty());
     message
-}
-
-/// Serves each request by handing `reply` its head, and gives the server's address.
-fn serve(reply: impl Fn(TcpStream, String) + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let head = lines.take_while(|line| !line.is_empty()).collect();
-            reply(stream, head);
-        }
-    });
-    endpoint
 }
 
 /// A server that quotes each request, keys and all, in a page with this status.

@@ -22,6 +22,8 @@ use testcast::{
 };
 use walkdir::WalkDir;
 
+use crate::support::own;
+
 use crate::support::Repo;
 
 /// Enough runs for compaction to be worth while.
@@ -439,7 +441,7 @@ fn a_newer_store_is_refused_untouched() {
 /// The store is made up. It has two packed runs, a loose one, a roster and a tombstone.
 #[test]
 fn a_store_of_format_1_is_read_whole() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/store-1");
+    let fixture = own("tests/fixtures/store-1");
     let store = Store::open(fixture.to_str(), &fixture, "default").unwrap();
     let runs = store
         .list()

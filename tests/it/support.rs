@@ -1,19 +1,26 @@
-//! Scratch git repositories, and the program run inside them.
+//! Scratch git repositories, the program run inside them, and servers for it to call.
 
 use std::{
     env, fs,
+    io::{BufRead, BufReader},
+    net::{TcpListener, TcpStream},
     path::{Path, PathBuf},
-    process,
+    process, thread,
 };
 
 use assert_cmd::Command;
+use itertools::Itertools;
 use tempfile::TempDir;
+use testcast::store::{Run, Store};
+
+/// A file or folder of testcast's own source tree.
+pub fn own(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
 
 /// A file of the outside collection beside the checkout. Where that is absent, the test skips.
 pub fn shared(path: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../shared")
-        .join(path);
+    let path = own("../shared").join(path);
     if !path.exists() {
         eprintln!("skipped: this test reads {}", path.display());
         return None;
@@ -33,13 +40,44 @@ pub fn has_program(name: &str) -> bool {
 }
 
 /// The program, blind to the CI service that may be running these tests.
-pub fn testcast() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_testcast"));
+fn program() -> process::Command {
+    let mut command = process::Command::new(env!("CARGO_BIN_EXE_testcast"));
     let prefixes = ["CI", "GITHUB_", "GITLAB_", "TESTCAST_"];
     for (name, _) in env::vars().filter(|(name, _)| prefixes.iter().any(|p| name.starts_with(p))) {
         command.env_remove(name);
     }
     command
+}
+
+pub fn testcast() -> Command {
+    program().into()
+}
+
+/// Starts a server on loopback, and gives its address. `reply` is handed each request's head.
+pub fn serve(reply: impl Fn(TcpStream, String) + Send + Sync + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        let reply = &reply;
+        thread::scope(|scope| {
+            for stream in listener.incoming().flatten() {
+                scope.spawn(move || {
+                    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                    let head = lines.take_while(|line| !line.is_empty()).join(" ");
+                    reply(stream, head);
+                });
+            }
+        });
+    });
+    address
+}
+
+/// The runs in a repository's store, oldest first.
+pub fn runs(repo: &Repo) -> Vec<Run> {
+    let store = Store::open(None, repo.path(), "default").unwrap();
+    let ids = store.list().unwrap();
+    let runs = ids.iter().map(|id| store.read(id).unwrap());
+    runs.sorted_by_key(|run| run.recorded).collect()
 }
 
 /// A repository in a scratch folder, on branch `main`.
@@ -54,6 +92,10 @@ impl Repo {
 
     pub fn path(&self) -> &Path {
         self.0.path()
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path().join(path)).unwrap()
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -86,10 +128,21 @@ impl Repo {
         self.git(&["rev-parse", "HEAD"])
     }
 
-    pub fn testcast(&self, args: &[&str]) -> Command {
-        let mut command = testcast();
+    /// The program, for a test that does not just wait for its end.
+    pub fn process(&self, args: &[&str]) -> process::Command {
+        let mut command = program();
         command.current_dir(self.path()).args(args);
         command
+    }
+
+    pub fn testcast(&self, args: &[&str]) -> Command {
+        self.process(args).into()
+    }
+
+    /// Runs the program, which must succeed, and gives its standard error.
+    pub fn notes(&self, args: &[&str]) -> String {
+        let assert = self.testcast(args).assert().success();
+        String::from_utf8(assert.get_output().stderr.clone()).unwrap()
     }
 
     /// Runs the program, which must succeed, and gives its standard output.

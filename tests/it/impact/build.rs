@@ -1,7 +1,7 @@
 //! Which tests `impact build` runs, with a shell script for a coverage tool.
 #![cfg(unix)]
 
-use super::{affected_by, edit, read};
+use super::{affected_by, edit};
 use crate::support::Repo;
 
 /// Each test is a script that prints its own report.
@@ -32,7 +32,7 @@ fn arguments<'a>(options: &[&'a str]) -> Vec<&'a str> {
 fn build(repo: &Repo, options: &[&str]) -> String {
     repo.write("log", "");
     repo.ok(&arguments(options));
-    let log = read(repo, "log");
+    let log = repo.read("log");
     let mut ran = Vec::from_iter(log.lines());
     ran.sort_unstable();
     ran.concat()
@@ -54,13 +54,13 @@ fn a_second_build_measures_only_what_is_new_or_affected() {
     repo.commit(&[]);
     assert_eq!(affected_by(&repo, "lib.c", "return 2", "return 4"), "");
 
-    let updated = read(&repo, "testcast.map");
+    let updated = repo.read("testcast.map");
     assert_eq!(build(&repo, &["--all"]), "abd");
     assert!(
         updated
             .lines()
             .skip(2)
-            .eq(read(&repo, "testcast.map").lines().skip(2))
+            .eq(repo.read("testcast.map").lines().skip(2))
     );
 }
 
@@ -86,11 +86,11 @@ fn shards_split_the_work_and_the_last_writes_the_map() {
     let first = build(&repo, &["--shard", "2/2"]);
     assert!(!repo.path().join("testcast.map").exists());
     assert_eq!(first.len() + build(&repo, &["--shard", "1/2"]).len(), 3);
-    let gathered = read(&repo, "testcast.map");
+    let gathered = repo.read("testcast.map");
     std::fs::remove_file(repo.path().join("testcast.map")).unwrap();
     assert_eq!(build(&repo, &[]), "");
     assert_eq!(build(&repo, &["--all"]), "abc");
-    assert_eq!(read(&repo, "testcast.map"), gathered);
+    assert_eq!(repo.read("testcast.map"), gathered);
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_failing_test_is_left_out_of_the_map() {
     let repo = project();
     repo.commit(&[("tests/a.sh", &format!("{}exit 1", script(1)))]);
     assert_eq!(build(&repo, &[]), "abc");
-    assert!(!read(&repo, "testcast.map").contains("\ta\n"));
+    assert!(!repo.read("testcast.map").contains("\ta\n"));
     assert_eq!(build(&repo, &[]), "a");
 }
 

@@ -30,12 +30,8 @@ fn lcov(records: &[(&str, &str, &[u32])]) -> String {
     records.iter().map(record).collect()
 }
 
-fn read(repo: &Repo, path: &str) -> String {
-    std::fs::read_to_string(repo.path().join(path)).unwrap()
-}
-
 fn edit(repo: &Repo, path: &str, from: &str, to: &str) {
-    let text = read(repo, path);
+    let text = repo.read(path);
     assert!(text.contains(from), "{path} lacks {from}");
     repo.write(path, text.replacen(from, to, 1));
 }

@@ -1,6 +1,6 @@
 //! What each kind of change selects, from a made-up lcov report.
 
-use super::{affected, affected_by, edit, impact, lcov, read};
+use super::{affected, affected_by, edit, impact, lcov};
 use crate::support::Repo;
 
 const CART: &str = "\
@@ -216,7 +216,7 @@ fn without_the_measured_commit_only_a_current_map_is_trusted() {
 #[test]
 fn shifted_lines_leave_the_map_as_it_was() {
     let repo = shop();
-    let before = read(&repo, "testcast.map");
+    let before = repo.read("testcast.map");
     repo.commit(&[("Other.kt", "\nfun other() = 1\n"), ("kinds.py", "\n")]);
     let mut coverage = COVERAGE;
     coverage[6].2 = &[2];
@@ -226,7 +226,7 @@ fn shifted_lines_leave_the_map_as_it_was() {
         before
             .lines()
             .skip(3)
-            .eq(read(&repo, "testcast.map").lines().skip(3))
+            .eq(repo.read("testcast.map").lines().skip(3))
     );
 }
 
@@ -260,7 +260,7 @@ fn the_map_answers_questions() {
 #[test]
 fn a_report_that_does_not_fit_is_refused_and_the_map_stays() {
     let repo = shop();
-    let before = read(&repo, "testcast.map");
+    let before = repo.read("testcast.map");
     let refusal = |report: &str| {
         repo.write("bad.info", report);
         repo.fails(&["impact", "import", "all.info", "bad.info"])
@@ -271,5 +271,5 @@ fn a_report_that_does_not_fit_is_refused_and_the_map_stays() {
     assert!(refusal(&lcov(&[("t", "cart.py", &[99])])).contains("another version"));
     edit(&repo, "cart.py", "RATE", "\nRATE");
     assert!(refusal("").contains("cart.py has uncommitted changes"));
-    assert_eq!(read(&repo, "testcast.map"), before);
+    assert_eq!(repo.read("testcast.map"), before);
 }

@@ -14,7 +14,7 @@ use std::{
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
-use crate::support::{self, Repo};
+use crate::support::Repo;
 
 /// How often, and how many times, a test looks for what it waits for.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -64,15 +64,8 @@ pub struct Site(Listening);
 
 impl Site {
     pub fn start(repo: &Repo, args: &[&str]) -> Self {
-        let blind = support::testcast();
-        let mut command = Command::new(blind.get_program());
-        for (name, _) in blind.get_envs() {
-            command.env_remove(name);
-        }
-        command.current_dir(repo.path());
-        command
-            .args(["serve", "--listen", "127.0.0.1:0"])
-            .args(args);
+        let mut command = repo.process(&["serve", "--listen", "127.0.0.1:0"]);
+        command.args(args);
         Self(Listening::start(command, "http://127.0.0.1:"))
     }
 
