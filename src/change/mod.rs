@@ -63,6 +63,9 @@ pub struct FileChange {
     pub symbols: Vec<String>,
     /// Words of the unchanged lines of those definitions, near the changed ones.
     pub context: Vec<(String, u32)>,
+    /// A hash of the changed lines, which tells apart edits whose words and counters are alike.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<u32>,
 }
 
 /// What happened to a file. One that was renamed is modified.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::{
     Change, Content, Diff, FileChange, FileDiff, Plugin, Plugins, Repo, Side,
@@ -75,6 +76,14 @@ fn describe(change: &mut FileChange, old: &str, new: &str, plugin: &Plugin) {
     let new = Version::new(new, &added, plugin);
     change.removed = old.side();
     change.added = new.side();
+    let mut hasher = Xxh3::new();
+    for version in [&old, &new] {
+        for line in &version.lines {
+            hasher.update(version.text[line.clone()].as_bytes());
+        }
+        hasher.update(&[0]);
+    }
+    change.lines = (old.text != new.text).then(|| hasher.digest() as u32);
 
     let (old_holders, new_holders) = (old.holders(), new.holders());
     let names = old_holders.iter().chain(&new_holders).map(|h| &h.name);

@@ -115,7 +115,6 @@ impl Digest {
         }
     }
 
-    /// Equal for the same change, wherever it was made.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = Xxh3::new();
         self.hash(&mut hasher);
@@ -134,6 +133,26 @@ impl Digest {
         let top = path.split_once('/').map_or("", |(top, _)| top);
         let extension = path.rsplit(['.', '/']).next().unwrap_or(path);
         Term::of(&format!("{top}/{extension}"))
+    }
+}
+
+/// Equal for the same change, wherever it was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct ChangeId {
+    /// The fingerprint of its digest, which edits to a number or an operator may share.
+    pub digest: u64,
+    lines: u32,
+}
+
+impl ChangeId {
+    pub fn with_digest(change: &Change) -> (Self, Digest) {
+        let digest = Digest::of(change);
+        let lines = change.files.iter().filter_map(|file| file.lines);
+        let id = Self {
+            digest: digest.fingerprint(),
+            lines: lines.fold(0, u32::wrapping_add),
+        };
+        (id, digest)
     }
 }
 

@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Catalogue, Digest, Observation, Reader, Register, TestEdits, TestNo, observation::Observer,
-    register::vacated, terms::Term,
+    Catalogue, Digest, Observation, Reader, Register, TestEdits, TestNo, digest::ChangeId,
+    observation::Observer, register::vacated, terms::Term,
 };
 use crate::{
     id::{CommitId, RunId},
@@ -49,7 +49,7 @@ pub(super) struct Commit {
     pub id: CommitId,
     pub parent: Option<CommitId>,
     pub time: SystemTime,
-    pub change: u64,
+    pub change: ChangeId,
     pub edited: Vec<TestNo>,
     pub changed: Vec<TestNo>,
     pub removed: Vec<TestNo>,
@@ -64,9 +64,8 @@ pub struct Synced {
 }
 
 /// A commit as it is read, before its tests have numbers.
-#[derive(Default)]
 struct Mined {
-    digest: Digest,
+    change: (ChangeId, Digest),
     edits: TestEdits,
     deleted: Vec<Term>,
 }
@@ -183,11 +182,11 @@ impl Index {
 
     fn push(&mut self, id: CommitId, parent: Option<CommitId>, time: SystemTime, mined: Mined) {
         let Mined {
-            digest,
+            change,
             edits,
             deleted,
         } = mined;
-        let change = self.keep(digest);
+        let change = self.keep(change);
         let register = &mut self.register;
         let removed = register.define(&edits.removed);
         register.transient_files.extend(deleted);
@@ -205,10 +204,9 @@ impl Index {
         });
     }
 
-    fn keep(&mut self, digest: Digest) -> u64 {
-        let fingerprint = digest.fingerprint();
-        self.digests.insert(fingerprint, digest);
-        fingerprint
+    fn keep(&mut self, (change, digest): (ChangeId, Digest)) -> ChangeId {
+        self.digests.insert(change.digest, digest);
+        change
     }
 
     fn read_runs(
@@ -231,7 +229,7 @@ impl Index {
             for (id, run) in ids.iter().zip(runs) {
                 match run {
                     Ok(run) => {
-                        let change = self.keep(Digest::of(&run.change));
+                        let change = self.keep(ChangeId::with_digest(&run.change));
                         let register = &mut self.register;
                         self.runs
                             .push(observer.observe(id.clone(), &run, change, register));
@@ -275,9 +273,9 @@ impl Index {
             .drain(..self.commits.len().saturating_sub(MAX_COMMITS));
         let oldest = self.runs.drain(..self.runs.len().saturating_sub(MAX_RUNS));
         self.retired.extend(oldest.map(|run| run.id));
-        let commits = self.commits.iter().map(|commit| commit.change);
+        let commits = self.commits.iter().map(|commit| commit.change.digest);
         let used: FxHashSet<u64> = commits
-            .chain(self.runs.iter().map(|run| run.change))
+            .chain(self.runs.iter().map(|run| run.change.digest))
             .collect();
         self.digests
             .retain(|fingerprint, _| used.contains(fingerprint));
@@ -286,12 +284,10 @@ impl Index {
 
 fn mine(commit: &CommitId, parent: Option<&CommitId>, reader: Reader) -> Result<Mined> {
     // A root, or the edge of a shallow clone, is where history starts and no change.
-    if parent.is_none() {
-        return Ok(Mined::default());
-    }
-    let diff = reader.repo.diff(parent, commit)?;
+    let diff = parent.map(|parent| reader.repo.diff(Some(parent), commit));
+    let diff = diff.transpose()?.unwrap_or_default();
     Ok(Mined {
-        digest: Digest::of(&reader.summarise(&diff)),
+        change: ChangeId::with_digest(&reader.summarise(&diff)),
         edits: TestEdits::of(&diff, reader),
         deleted: vacated(&diff).collect(),
     })

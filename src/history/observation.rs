@@ -6,7 +6,7 @@ use roaring::RoaringBitmap;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Register, TestNo, terms::Term};
+use super::{Register, TestNo, digest::ChangeId, terms::Term};
 use crate::{
     change::Kind,
     id::{CommitId, RunId},
@@ -29,8 +29,7 @@ pub struct Observation {
     pub recorded: SystemTime,
     pub full: bool,
     pub trusted: bool,
-    /// The fingerprint of the change's digest.
-    pub(super) change: u64,
+    pub(super) change: ChangeId,
     pub edited: RoaringBitmap,
     /// Every test that the reports named, skipped ones too.
     pub listed: RoaringBitmap,
@@ -61,7 +60,7 @@ impl Observer {
         &mut self,
         id: RunId,
         run: &Run,
-        change: u64,
+        change: ChangeId,
         register: &mut Register,
     ) -> Observation {
         if self.roster != run.roster.hash {

@@ -1,6 +1,6 @@
 //! The per-test models of a whole suite.
 
-use std::cmp::Reverse;
+use std::ops::Range;
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -20,6 +20,9 @@ use crate::{
 /// The most distinct pasts that get models. Those with the most changes come first.
 const MAX_MODELS: usize = 3000;
 
+/// These models have no notion of time, so what a test did long ago would count as much as today.
+const MAX_ROWS: usize = 2400;
+
 /// Tests with the same past share their models.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Panel {
@@ -35,10 +38,24 @@ pub struct Syllabus<'a> {
     pasts: FxHashMap<TestNo, Rows>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Rows {
     changed: Vec<u32>,
     not_run: Vec<u32>,
+}
+
+impl Rows {
+    /// Those in a window, counted from its start.
+    fn within(&self, window: &Range<usize>) -> Self {
+        let cut = |rows: &[u32]| {
+            let inside = rows.iter().filter(|&&row| window.contains(&(row as usize)));
+            inside.map(|row| row - window.start as u32).collect()
+        };
+        Self {
+            changed: cut(&self.changed),
+            not_run: cut(&self.not_run),
+        }
+    }
 }
 
 impl<'a> Syllabus<'a> {
@@ -68,24 +85,23 @@ impl<'a> Syllabus<'a> {
 
     /// Fits on the steps before `end`.
     pub fn fit(&self, end: usize, k: usize) -> Panel {
-        let row_count = self.steps.partition_point(|&step| step < end);
-        let counts = self.counts(row_count);
-        let before = |rows: &[u32]| rows.partition_point(|&row| (row as usize) < row_count);
-        let alike = (self.pasts.iter())
-            .map(|(&test, Rows { changed, not_run })| {
-                (
-                    (&changed[..before(changed)], &not_run[..before(not_run)]),
-                    test,
-                )
-            })
-            .into_group_map();
-        let pasts = alike
+        let window = self.window(end);
+        let counts = self.counts(&window);
+        let pasts = self
+            .pasts
+            .iter()
+            .map(|(&test, rows)| (rows.within(&window), test));
+        let most_changed = |(a, _): &(Rows, _), (b, _): &(Rows, _)| {
+            (b.changed.len(), a).cmp(&(a.changed.len(), b))
+        };
+        let alike = pasts
+            .into_group_map()
             .into_iter()
-            .k_smallest_by_key(MAX_MODELS, |&(past, _)| (Reverse(past.0.len()), past));
-        let fitted: Vec<_> = (pasts.collect_vec().into_par_iter())
-            .filter_map(|((changed, not_run), tests)| {
+            .k_smallest_by(MAX_MODELS, most_changed);
+        let fitted: Vec<_> = (alike.collect_vec().into_par_iter())
+            .filter_map(|(rows, tests)| {
                 Some((
-                    TestModels::fit_without(&counts, changed, not_run, k)?,
+                    TestModels::fit_without(&counts, &rows.changed, &rows.not_run, k)?,
                     tests,
                 ))
             })
@@ -103,12 +119,19 @@ impl<'a> Syllabus<'a> {
 
     /// How each of a test's models does on later steps than it is fitted on.
     pub fn assess(&self, test: TestNo, k: usize) -> Option<[Assessment; 7]> {
-        let Rows { changed, not_run } = self.pasts.get(&test)?;
-        assess_without(&self.counts(self.steps.len()), changed, not_run, k)
+        let window = self.window(self.lesson.end);
+        let rows = self.pasts.get(&test)?.within(&window);
+        assess_without(&self.counts(&window), &rows.changed, &rows.not_run, k)
     }
 
-    fn counts(&self, row_count: usize) -> Counts {
-        Counts::new(self.steps[..row_count].iter().map(|&step| {
+    /// The latest rows before step `end`.
+    fn window(&self, end: usize) -> Range<usize> {
+        let end = self.steps.partition_point(|&step| step < end);
+        end.saturating_sub(MAX_ROWS)..end
+    }
+
+    fn counts(&self, window: &Range<usize>) -> Counts {
+        Counts::new(self.steps[window.clone()].iter().map(|&step| {
             let counters = self.lesson.timeline.steps[step].digest.counters.iter();
             counters
                 .map(|&(Counter(column), count)| (column, count as f32))

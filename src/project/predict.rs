@@ -7,7 +7,7 @@ use super::{History, Project, ranker::Ranker};
 use crate::{
     change::{Revision, Target},
     evidence::{Evidence, Question, Spelling},
-    history::{Catalogue, Digest, Env, TestEdits, TestNo, Timeline},
+    history::{Catalogue, Digest, Env, Finder, TestEdits, TestNo, Timeline},
     model::Blend,
     progress::Progress,
     select::{Coverage, Goal, Prediction, Rules},
@@ -100,20 +100,35 @@ impl Project {
             Some(base) => drop(index.reach(base, reader, progress)?),
             None => index.catalogue = Catalogue::default(),
         }
+        // The change may add a package, or tell the runner to look elsewhere.
+        let (mut later_finder, mut reread) = (None, None);
+        if let Some(base) = &target.base {
+            later_finder = finder.after(&self.repo, base, &target.diff)?;
+            let is_unlike = |later: &&Finder| later.fingerprint() != finder.fingerprint();
+            if let Some(later) = later_finder.as_ref().filter(is_unlike) {
+                let catalogue = reread.insert(Catalogue::default());
+                catalogue.move_to(base, self.reader(later))?;
+            }
+        }
+        let later = self.reader(later_finder.as_ref().unwrap_or(&finder));
         let ((change, edits), after) = rayon::join(
             || {
                 (
                     reader.summarise(&target.diff),
-                    TestEdits::of(&target.diff, reader),
+                    TestEdits::of(&target.diff, later),
                 )
             },
-            || index.catalogue.after(&target.diff, reader),
+            || (reread.as_ref().unwrap_or(&index.catalogue)).after(&target.diff, later),
         );
         index.register.anticipate(&target.diff, &after);
 
         let timeline = Timeline::new(&index, &request.env);
         let now = timeline.before(target.base.as_ref(), target.commit.as_ref());
-        let tests_after = timeline.tests(now, &after);
+        let mut tests_after = timeline.tests(now, &after);
+        if tests_after.is_empty() {
+            // The first report is of this very revision. Its names are used, and not its outcomes.
+            tests_after = timeline.tests(timeline.steps.len(), &after);
+        }
         if tests_after.is_empty() {
             bail!(
                 help = "record a report with `testcast record`, or set `pattern` under [tests] in testcast.toml",

@@ -122,7 +122,11 @@ impl Project {
         progress: &dyn Progress,
     ) -> Result<Prediction> {
         let mut prediction = self.predict_target(target, request, progress)?;
-        if let Some(place) = self.repo.why_run_everything(&self.config) {
+        let head = self.repo.resolve("HEAD")?;
+        if target.commit.as_ref().is_some_and(|commit| *commit != head) {
+            prediction
+                .select_everything("the checkout is not at the revision that was named".into());
+        } else if let Some(place) = self.repo.why_run_everything(&self.config) {
             prediction.select_everything(format!("this is {place}"));
         } else if prediction.everything.is_none()
             && let Some(why) = self.why_distrust(&request.env, progress)?
@@ -132,13 +136,15 @@ impl Project {
         Ok(prediction)
     }
 
-    /// Whether a tracked file is edited. New files are more often a build's than a developer's.
+    /// Whether a tracked file is edited, or code is added. Other new files are more often a build's.
     pub(super) fn has_edits(&self) -> bool {
         let edits = self
             .repo
             .resolve("HEAD")
             .and_then(|head| self.repo.diff_working_tree(&head));
-        edits.is_ok_and(|edits| edits.files.iter().any(|file| file.kind != Kind::Added))
+        let is_code = |path| !self.plugins.for_path(path).is_plain();
+        let mut files = edits.iter().flat_map(|edits| &edits.files);
+        files.any(|file| file.kind != Kind::Added || is_code(&file.path))
     }
 
     /// The working tree, since that is what runs whichever change was asked about.

@@ -149,3 +149,22 @@ fn a_test_with_no_file_retires_after_many_full_runs_without_it() {
     assert_eq!(record_all(&commits[..49]), 2);
     assert_eq!(record_all(&commits[49..]), 1);
 }
+
+#[test]
+fn edits_that_differ_only_in_a_number_are_two_examples() {
+    let repo = history(&["a+ b+"]);
+    for (branch, outcomes) in [("1", "a- b+"), ("2", "a+ b-")] {
+        repo.git(&["switch", "-qc", branch, "main"]);
+        repo.commit(&[("f0.c", &format!("int x = {branch};\n"))]);
+        record(&repo, outcomes, &[]);
+    }
+    assert_eq!(labels(&repo), ["0:", "1: a=1", "1: b=1"]);
+}
+
+#[test]
+fn the_tests_of_a_first_report_are_known_on_its_own_commit() {
+    assert_eq!(
+        history(&["a+ b-"]).ok(&["predict", "--format", "names"]),
+        "a\nb\n"
+    );
+}

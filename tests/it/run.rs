@@ -409,3 +409,19 @@ fn a_runner_that_succeeds_on_running_nothing_does_not_make_the_build_green() {
     let call = Call::from(command.env_remove("CARGO_TARGET_DIR").output().unwrap());
     assert_eq!(call.code, Some(101), "{}", call.notes);
 }
+
+#[test]
+fn naming_a_revision_does_not_hide_what_else_the_checkout_holds() {
+    let Some(shop) = Shop::new() else { return };
+    shop.0.commit(&[("extra.py", "x = 1\n")]);
+    shop.0.commit(&[("shop.py", SHOP_EDITED)]);
+    let ran = |rev| {
+        shop.call(&["run", "--rev", rev, "--budget", "10%", "--", "pytest"])
+            .ran
+            .len()
+    };
+    assert!(ran("HEAD") < OTHERS);
+    assert_eq!(ran("HEAD~1"), OTHERS + 1);
+    shop.0.write("conftest.py", "import os\n");
+    assert_eq!(ran("HEAD"), OTHERS + 1);
+}

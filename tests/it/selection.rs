@@ -287,6 +287,19 @@ fn an_edit_to_a_module_of_tests_runs_them_and_one_beside_it_need_not() {
 }
 
 #[test]
+fn the_tests_of_a_new_package_or_binary_are_listed() {
+    let repo = workspace();
+    repo.write("cart/tests/it/main.rs", "#[test]\nfn new() {}\n");
+    assert_eq!(least_of(&repo), ["cart::it new"]);
+    repo.write("tax/Cargo.toml", "[package]\nname = 'tax'\n");
+    repo.write("tax/src/lib.rs", CRATE);
+    assert_eq!(
+        least_of(&repo),
+        ["cart::it new", "tax tests::a", "tax tests::b"]
+    );
+}
+
+#[test]
 fn a_test_that_began_failing_lately_runs() {
     let repo = project();
     record(&repo, &format!("{TOTAL}+ {EMPTY}+ {ROUNDING}+"), &[]);

@@ -144,7 +144,7 @@ impl<'a> Builder<'a> {
 
         let digests = span
             .iter()
-            .map(|commit| &self.index.digests[&commit.change])
+            .map(|commit| &self.index.digests[&commit.change.digest])
             .collect_vec();
         let mut edited: RoaringBitmap = span.iter().flat_map(|commit| &commit.edited).collect();
         let files = digests.iter().flat_map(|digest| digest.files.terms());
@@ -217,7 +217,7 @@ impl<'a> Builder<'a> {
             commit: first.commit.as_ref(),
             known_before: self.timeline.steps.len(),
             moment: moment(self.index.commits[..slot].last(), Some(first)),
-            digest: Cow::Borrowed(&self.index.digests[&first.change]),
+            digest: Cow::Borrowed(&self.index.digests[&first.change.digest]),
             edited: Vec::new(),
             changed: Vec::new(),
             renamed: &[],

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Timeline;
 use crate::{
-    history::{Observation, TestNo},
+    history::{Observation, TestNo, digest::ChangeId},
     id::CommitId,
 };
 
@@ -32,7 +32,7 @@ pub struct Suspect<'a> {
 pub struct Suspects<'a> {
     timeline: &'a Timeline<'a>,
     /// A squash gives a change another commit and often another base, but the same diff.
-    by_change: FxHashMap<u64, Vec<&'a Observation>>,
+    by_change: FxHashMap<ChangeId, Vec<&'a Observation>>,
     positions: FxHashMap<&'a CommitId, usize>,
 }
 
@@ -86,8 +86,8 @@ impl<'a> Suspects<'a> {
         suspects.collect()
     }
 
-    /// The runs of the topic branch that became the mainline's commit at `position`. Two small
-    /// edits can look alike, so it is the last such branch that began before that commit.
+    /// The runs of the topic branch that became the mainline's commit at `position`. The same
+    /// edit can be made twice, so it is the last such branch that began before that commit.
     fn runs_before_merge(&self, position: usize) -> Vec<&'a Observation> {
         let is_earlier = |run: &&Observation| {
             let mut starts = run.base.iter().chain(&run.fork);
