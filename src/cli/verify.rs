@@ -22,6 +22,9 @@ pub struct Verify {
     /// Files that this pipeline's `run --export` wrote, or folders of them [default: the store]
     #[arg(value_name = "EXPORT")]
     exports: Vec<PathBuf>,
+    /// Pass though the command lacks many planned tests, as when it names only some folders
+    #[arg(long)]
+    allow_absent: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -37,7 +40,7 @@ impl Verify {
             outage.note();
         }
         let plan = project.read_plan(&self.plan)?;
-        let proof = project.verify(&plan, &self.exports, &progress)?;
+        let proof = project.verify(&plan, &self.exports, self.allow_absent, &progress)?;
         self.format.print(&proof, table)?;
         ensure!(
             proof.problems.is_empty(),
@@ -51,8 +54,10 @@ impl Verify {
 fn table(out: &mut dyn Write, proof: &Proof) -> io::Result<()> {
     let run = if proof.full {
         "a full run"
-    } else {
+    } else if proof.planned < proof.known {
         "a selection"
+    } else {
+        "not a full run"
     };
     write!(
         out,

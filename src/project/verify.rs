@@ -25,6 +25,8 @@ const NAMED: usize = 10;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Proof {
+    /// The tests that the plan chose from.
+    pub known: usize,
     pub planned: usize,
     pub passed: usize,
     /// Failed, then passed on a retry of the test or of its shard.
@@ -43,15 +45,18 @@ type Attempt = (Receipt, Run);
 impl Project {
     /// Checks the shards' runs against the plan, and if all reported, stores them as one run. They
     /// are read from `exports`, which are files or folders, or if there are none, from the store.
+    /// Unless `allow_absent`, commands without a filter may lack only a few of the known tests.
     pub fn verify(
         &self,
         plan: &Plan,
         exports: &[PathBuf],
+        allow_absent: bool,
         progress: &dyn Progress,
     ) -> Result<Proof> {
         let mut attempts = self.attempts(plan, exports)?;
         attempts.sort_by_key(|(receipt, _)| receipt.ended);
         let mut proof = Proof {
+            known: plan.prediction.tests.len(),
             planned: plan.prediction.selected().count(),
             ..Proof::default()
         };
@@ -81,8 +86,18 @@ impl Project {
         if proof.passed + proof.flaky == 0 && proof.problems.is_empty() {
             proof.problems.push("every test was skipped".into());
         }
+        let is_filtered = latest.iter().any(|(receipt, _)| receipt.is_filtered);
+        let lacks_many = proof.absent as f64 > (CONDITIONAL_SHARE * proof.known as f64).max(1.0);
+        if lacks_many && !is_filtered && !allow_absent {
+            let reported = &joined.roster.tests;
+            let planned = plan.prediction.selected().map(|test| &test.id);
+            let absent = planned.filter(|test| reported.binary_search(test).is_err());
+            proof.problems.push(format!(
+                "the command does not have {}; check its folder and paths, or pass --allow-absent",
+                names(&absent.collect_vec())
+            ));
+        }
         if is_complete {
-            let is_filtered = latest.iter().any(|(receipt, _)| receipt.is_filtered);
             let allowed = if is_filtered { 0.0 } else { CONDITIONAL_SHARE };
             proof.full = plan.prediction.unselected().next().is_none()
                 && proof.skipped < joined.outcomes.len()

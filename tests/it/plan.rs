@@ -197,3 +197,16 @@ fn without_a_plan_no_test_is_lost_when_the_store_moves_between_shards() {
         ["a", "b", "c", "d"].map(|name| format!("\"test_all.py::test_{name}\""))
     );
 }
+
+#[test]
+fn a_command_that_lacks_much_of_the_plan_proves_nothing() {
+    let Some(repo) = planned() else { return };
+    let failing = "def test_e(): assert False\ndef test_f(): pass\n";
+    repo.commit(&[("test_more.py", failing)]);
+    repo.ok(&["predict", "--save-plan", PLAN]);
+    let output = shard(&repo, "1/1", "", &["--", "pytest", "test_all.py"]);
+    assert!(output.status.success(), "{output:?}");
+    assert!(problems(&repo).contains("the command does not have test_more.py::test_"));
+    let allowed = repo.ok(&["verify", "--plan", PLAN, "--allow-absent"]);
+    assert!(allowed.contains("not a full run"), "{allowed}");
+}
