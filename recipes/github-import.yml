@@ -32,6 +32,7 @@ jobs:
         env:
           TESTCAST_SUITE: @SUITE@
           TESTCAST_STORE: ${{ vars.TESTCAST_STORE }}
+          AWS_REGION: ${{ vars.AWS_REGION || 'us-east-1' }}
           AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
         run: |

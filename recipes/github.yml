@@ -1,8 +1,9 @@
 # Plans once, runs the plan in shards, and proves that all of it passed.
 # Make "@NAME@ passed" the required check.
 #
-# EDIT: replace OWNER with the account that holds your copy of testcast. Set the variable
-# TESTCAST_STORE to s3://BUCKET/PREFIX, and the two secrets below to keys that may write there.
+# EDIT: replace OWNER with the account that holds your copy of testcast. Set the variables
+# TESTCAST_STORE (s3://BUCKET/PREFIX) and AWS_REGION, and the two secrets below to keys that may
+# write there.
 name: @NAME@
 
 on:
@@ -20,6 +21,7 @@ env:
   TESTCAST_SUITE: @SUITE@
   # A fork's job gets no secrets, so it uses a folder of its own.
   TESTCAST_STORE: ${{ secrets.AWS_ACCESS_KEY_ID != '' && vars.TESTCAST_STORE || '' }}
+  AWS_REGION: ${{ vars.AWS_REGION || 'us-east-1' }}
   AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
   AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
 

@@ -4,7 +4,7 @@
 #     - local: .gitlab/@NAME@.yml
 #
 # EDIT: in the project's CI/CD variables, set TESTCAST_STORE to s3://BUCKET/PREFIX, and
-# AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Add a nightly pipeline schedule.
+# AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Add a nightly pipeline schedule.
 
 .@NAME@:
   # EDIT: an image with testcast, your toolchain and your dependencies.

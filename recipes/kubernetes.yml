@@ -24,7 +24,8 @@ spec:
           # commit with its history and dependencies.
           image: YOUR-IMAGE
           envFrom:
-            # EDIT: a secret with TESTCAST_STORE, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+            # EDIT: a secret with TESTCAST_STORE, AWS_REGION, AWS_ACCESS_KEY_ID and
+            # AWS_SECRET_ACCESS_KEY.
             - secretRef:
                 name: testcast-store
           env:

@@ -44,15 +44,17 @@ impl Init {
                 ),
             })?;
         }
-        say(match (self.ci, setup.findings.len()) {
-            (Some(_), _) => "Next: fill in the lines of the pipeline that are marked EDIT.",
-            (None, 0) => {
-                "No tests were found in HEAD. Next: `testcast record REPORT`, or set `pattern` in testcast.toml."
-            }
-            (None, 1) => "Next: commit testcast.toml, then `testcast run -- COMMAND`.",
-            (None, _) => {
-                "Next: commit testcast.toml, then in a suite's folder, `testcast --suite NAME run -- COMMAND`."
-            }
+        for suite in &setup.without_pipeline {
+            say(&format!(
+                "No pipeline runs the suite {suite}: set its `runner`, or write one as docs/ci.md describes."
+            ))?;
+        }
+        let command = setup.command.unwrap_or("COMMAND");
+        say(&match (self.ci, setup.findings.len()) {
+            (Some(_), _) => "Next: fill in the lines of the pipeline that are marked EDIT.".into(),
+            (None, 0) => "No tests were found in HEAD. Next: `testcast record REPORT`, or set `pattern` in testcast.toml.".into(),
+            (None, 1) => format!("Next: commit testcast.toml, then `testcast run -- {command}`."),
+            (None, _) => "Next: commit testcast.toml, then in a suite's folder, `testcast --suite NAME run -- COMMAND`.".into(),
         })
     }
 }

@@ -68,7 +68,20 @@ fn a_lone_suite_is_the_default_one_and_keeps_its_history() {
 
 #[test]
 fn the_common_snapshot_layouts_are_found() {
-    let layouts: [(&[&str], &[&str]); 4] = [
+    let layouts: [(&[&str], &[&str]); 5] = [
+        (
+            &[
+                "test/fixtures/loops/input.js",
+                "test/fixtures/loops/expected.js",
+                "test/fixtures/arrows/input.ts",
+                "test/fixtures/arrows/output.js",
+                "src/audio/input.js",
+                "src/audio/output.js",
+                "src/video/input.js",
+                "src/video/output.js",
+            ],
+            &["test/fixtures/arrows", "test/fixtures/loops"],
+        ),
         (
             &["test/sql/join.sql", "test/expected/join.out"],
             &["test/join"],
@@ -205,4 +218,15 @@ fn actionlint_accepts_the_recipes_the_action_and_our_own_workflows() {
         "{}",
         String::from_utf8_lossy(&output.stdout)
     );
+}
+
+#[test]
+fn init_names_the_command_and_the_suites_that_no_pipeline_runs() {
+    let repo = Repo::new();
+    repo.commit(&[("go.mod", "module cart\n"), ("cart_test.go", GO)]);
+    assert!(repo.ok(&["init"]).contains("run -- go test ./..."));
+    let two = "[suite.cart]\nrunner = 'go'\n[suite.sql]\nroot = 'db'\npattern = '^db/(.+)'\n";
+    repo.commit(&[("testcast.toml", two), ("db/join.sql", "x")]);
+    let said = repo.ok(&["init", "--ci", "gitlab"]);
+    assert!(said.contains("No pipeline runs the suite sql"), "{said}");
 }

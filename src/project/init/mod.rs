@@ -42,6 +42,10 @@ pub struct Setup {
     /// A line on each suite that was detected.
     pub findings: Vec<String>,
     pub offers: Vec<Offer>,
+    /// The suites that get no pipeline, as their runner is not known.
+    pub without_pipeline: Vec<String>,
+    /// What usually runs the tests of a lone suite, from the top of the repository.
+    pub command: Option<&'static str>,
 }
 
 impl Setup {
@@ -60,12 +64,20 @@ impl Setup {
             path: config::FILE_NAME.into(),
             text,
         }];
-        if let Some(service) = service {
-            let mut suites = Vec::new();
-            for suite in config.suites() {
-                let finder = Finder::new(&suite, Arc::clone(&plugins), &repo, &survey.head)?;
-                suites.extend(finder.runner().map(|runner| (suite, runner.name())));
+        let (mut suites, mut runnerless) = (Vec::new(), Vec::new());
+        for suite in config.suites() {
+            match Finder::new(&suite, Arc::clone(&plugins), &repo, &survey.head)?.runner() {
+                Some(runner) => suites.push((suite, runner.name())),
+                None => runnerless.push(suite.name),
             }
+        }
+        let command = match (&suites[..], &runnerless[..]) {
+            ([(suite, runner)], []) if suite.root.is_empty() => {
+                Some(recipes::usual_command(runner))
+            }
+            _ => None,
+        };
+        if let Some(service) = service {
             let branch = repo.default_branch(&config);
             offers.extend(service.offers(&suites, branch.as_deref().unwrap_or("main"), shards)?);
         }
@@ -73,6 +85,8 @@ impl Setup {
         Ok(Self {
             findings: active.map(Found::describe).collect(),
             offers,
+            without_pipeline: service.map(|_| runnerless).unwrap_or_default(),
+            command,
             repo,
         })
     }

@@ -29,6 +29,11 @@ const COMMANDS: [(&str, &str); 12] = [
     ("dejagnu", "runtest"),
 ];
 
+pub(super) fn usual_command(runner: &str) -> &str {
+    let own = COMMANDS.iter().find(|(name, _)| *name == runner);
+    own.map_or(runner, |(_, command)| command)
+}
+
 impl Service {
     /// The files for each suite, which comes with its runner's name.
     pub(super) fn offers(
@@ -44,7 +49,6 @@ impl Service {
         );
         let mut offers = Vec::new();
         for (suite, runner) in suites {
-            let command = COMMANDS.iter().find(|(name, _)| name == runner);
             let root = if suite.root.is_empty() {
                 "."
             } else {
@@ -59,10 +63,7 @@ impl Service {
                 ("@SUITE@", scalar(&suite.name)?),
                 ("@ROOT@", scalar(root)?),
                 ("@BRANCH@", scalar(branch)?),
-                (
-                    "@COMMAND@",
-                    command.map_or(*runner, |pair| pair.1).to_owned(),
-                ),
+                ("@COMMAND@", usual_command(runner).to_owned()),
                 ("@SHARDS@", shards.to_string()),
                 ("@SHARD_LIST@", itertools::join(1..=shards, ", ")),
                 ("@VERSION@", env!("CARGO_PKG_VERSION").to_owned()),

@@ -1,10 +1,12 @@
 //! The common ways to keep expected output in git.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use regex::Regex;
 
 use super::suites::Found;
-use crate::runner::{folder_of, inside};
+use crate::runner::{self, folder_of, inside, name_of};
 
 const RUST: &[&str] = &["cargo-test", "nextest"];
 
@@ -12,11 +14,13 @@ const RUST: &[&str] = &["cargo-test", "nextest"];
 /// tests, so a layout is a suite of its own. It is only suggested where a larger suite around it
 /// has one of the runners that would run those tests too.
 pub(super) fn add(paths: &[String], found: &mut Vec<Found>) {
+    let any = runner::ALL.iter().map(|runner| runner.name()).collect_vec();
     let layouts = [
         Some(("pg_regress", &[][..], pg_regress())),
         Some(("jest-snapshots", &["jest", "vitest"][..], jest())),
         Some(("insta", RUST, insta())),
         stderr(paths).map(|keys| ("stderr", RUST, keys)),
+        cases(paths).map(|keys| ("cases", &any[..], keys)),
     ];
     for (kind, runners, keys) in layouts.into_iter().flatten() {
         let regex = |wanted| {
@@ -90,6 +94,37 @@ fn stderr(paths: &[String]) -> Option<Keys> {
                 format!(r"{stem}(?:\.[^/]+)?\.(?:stderr|stdout|fixed)$"),
             ),
             ("exclude", "/auxiliary/".into()),
+        ]
+    })
+}
+
+/// A folder for each test, with `input.*` and `expected.*` or `output.*`. Source code has such
+/// names too, so it takes two of them side by side, below a folder that is named for tests.
+fn cases(paths: &[String]) -> Option<Keys> {
+    const EXPECTED: [&str; 3] = ["expected", "_expected", "output"];
+    const TELLING: [&str; 5] = ["test", "fixture", "spec", "cases", "golden"];
+    let folders_with = |stems: &[&str]| -> BTreeSet<_> {
+        let is_wanted = |path: &&String| {
+            (name_of(path).split_once('.')).is_some_and(|(stem, _)| stems.contains(&stem))
+        };
+        let wanted = paths.iter().filter(is_wanted);
+        wanted.map(|path| folder_of(path)).collect()
+    };
+    let parents = (&folders_with(&["input"]) & &folders_with(&EXPECTED))
+        .into_iter()
+        .map(folder_of)
+        .filter(|parent| TELLING.iter().any(|word| parent.contains(word)))
+        .duplicates()
+        .map(family_folder);
+    let parents = parents.sorted().dedup().map(regex::escape).join("|");
+    let case = format!("^((?:{parents})/.+)");
+    (!parents.is_empty()).then(|| {
+        vec![
+            ("pattern", format!(r"{case}/input\.[^/]+$")),
+            (
+                "snapshot_pattern",
+                format!(r"{case}/(?:{})\.[^/]+$", EXPECTED.join("|")),
+            ),
         ]
     })
 }
