@@ -1,6 +1,9 @@
 //! Questions about partial rows, which a SAT solver answers.
 
+use std::{cell::Cell, collections::hash_map::Entry};
+
 use itertools::Itertools;
+use miette::{Result, ensure};
 use rustc_hash::FxHashMap;
 use rustsat::{
     solvers::{Solve, SolveIncremental, SolverResult},
@@ -12,6 +15,10 @@ use super::{
     rules::{Formula, Rules},
     space::{Combination, Row, Value},
 };
+
+/// The decisions that one question about a new model may take, beyond ten for each variable. Real
+/// models need a few hundred, and a disguised pigeonhole problem would need years.
+const MAX_DECISIONS: u64 = 100_000;
 
 pub struct Solver<'a> {
     pub rules: &'a Rules,
@@ -37,6 +44,17 @@ impl<'a> Solver<'a> {
     pub fn reaches(&mut self, values: &[Value]) -> bool {
         let known = self.reachable.entry(self.circuit.literals(values));
         *known.or_insert_with_key(|literals| self.circuit.solve(literals))
+    }
+
+    /// Like [`Self::reaches`], for a model that may prove too hard.
+    pub fn try_reaches(&mut self, values: &[Value]) -> Result<bool> {
+        Ok(match self.reachable.entry(self.circuit.literals(values)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                let answer = self.circuit.solve_within(new.key(), MAX_DECISIONS)?;
+                *new.insert(answer)
+            }
+        })
     }
 
     /// A valid row with these values.
@@ -72,20 +90,21 @@ impl<'a> Solver<'a> {
 }
 
 /// Rules that no row obeys together, though one does if any is left out. `None` if all is well.
-pub fn clash(rules: &Rules) -> Option<Vec<usize>> {
+pub fn clash(rules: &Rules) -> Result<Option<Vec<usize>>> {
     let (mut circuit, outputs) = Circuit::new(rules);
-    if circuit.solve(&outputs) {
-        return None;
+    if circuit.solve_within(&outputs, MAX_DECISIONS)? {
+        return Ok(None);
     }
     let core = circuit.core();
     let mut suspects = outputs.iter().copied().positions(core).collect_vec();
     for candidate in suspects.clone() {
         let others = suspects.iter().copied().filter(|&rule| rule != candidate);
-        if !circuit.solve(&others.clone().map(|rule| outputs[rule]).collect_vec()) {
+        let assumed = others.clone().map(|rule| outputs[rule]).collect_vec();
+        if !circuit.solve_within(&assumed, MAX_DECISIONS)? {
             suspects = others.collect();
         }
     }
-    Some(suspects)
+    Ok(Some(suspects))
 }
 
 /// Formulas as gates, each with a variable that equals its output (Tseitin's encoding).
@@ -185,6 +204,22 @@ impl Circuit {
         self.sat.solve_assumps(assumptions).expect(INFALLIBLE) == SolverResult::Sat
     }
 
+    fn solve_within(&mut self, assumptions: &[Lit], decisions: u64) -> Result<bool> {
+        let left = Cell::new(decisions + 10 * u64::from(self.variables));
+        // BatSat asks before each decision.
+        let is_spent = move || left.replace(left.get().saturating_sub(1)) == 0;
+        self.sat.batsat_mut().cb_mut().set_stop(is_spent);
+        let result = self.sat.solve_assumps(assumptions).expect(INFALLIBLE);
+        self.sat.batsat_mut().cb_mut().set_stop(|| false);
+        ensure!(
+            result != SolverResult::Interrupted,
+            help =
+                "simplify them; look for parameters that must all differ and have too few values",
+            "the constraints are too hard to decide in {decisions} steps"
+        );
+        Ok(result == SolverResult::Sat)
+    }
+
     fn is_true(&self, value: Value) -> bool {
         let truth = |literal| self.sat.lit_val(literal).expect(INFALLIBLE);
         self.inputs[value].map(truth) == Some(TernaryVal::True)
@@ -194,5 +229,26 @@ impl Circuit {
     fn core(&mut self) -> impl Fn(Lit) -> bool + use<> {
         let core = self.sat.core().expect(INFALLIBLE);
         move |assumption| core.iter().any(|lit| lit.var() == assumption.var())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::{Model, Source, Syntax};
+
+    #[test]
+    fn a_question_that_takes_too_many_steps_is_refused() {
+        let pigeons = (0..12).map(|at| format!("p{at}: 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n"));
+        let source = Source::new("model", pigeons.collect::<String>());
+        let space = Model::parse(&source, Syntax::default()).unwrap().space;
+        let in_hole =
+            |pigeon, hole| Formula::Among(pigeon, vec![space.values(pigeon).start + hole]);
+        let apart = (0..12).array_combinations().cartesian_product(0..11);
+        let apart =
+            apart.map(|([one, other], hole)| in_hole(one, hole).implies(!in_hole(other, hole)));
+        let (mut circuit, outputs) = Circuit::new(&Rules::new(&space, apart));
+        assert!(circuit.solve_within(&outputs, 0).is_err());
+        assert!(circuit.solve(&outputs[..20]));
     }
 }

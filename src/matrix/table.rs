@@ -23,6 +23,8 @@ pub struct Table<'a> {
     /// The model's column for each of the header's.
     columns: Vec<Option<usize>>,
     pub records: Vec<Record>,
+    /// Some figure, such as 0.5, shows that a point is a decimal mark.
+    has_decimal_points: bool,
 }
 
 pub struct Record {
@@ -72,7 +74,15 @@ impl<'a> Table<'a> {
                 source.name
             );
         }
-        let records = records.filter(|record| record.cells != header).collect();
+        let records = records
+            .filter(|record| record.cells != header)
+            .collect_vec();
+        let figures = records
+            .iter()
+            .flat_map(|record| record.cells.iter().zip(&columns));
+        let has_decimal_points = figures
+            .filter(|(cell, column)| column.is_none() && cell.contains('.'))
+            .any(|(cell, _)| number(cell).is_some() && !may_be_thousands(cell));
         Ok(Self {
             model,
             name: &source.name,
@@ -80,6 +90,7 @@ impl<'a> Table<'a> {
             header,
             columns,
             records,
+            has_decimal_points,
         })
     }
 
@@ -172,7 +183,8 @@ impl<'a> Table<'a> {
             _ => self
                 .model
                 .value(column, text)
-                .or_else(|| self.model.value(column, text.strip_suffix(".0")?)),
+                .or_else(|| self.model.value(column, text.strip_suffix(".0")?))
+                .or_else(|| self.model.value(column, &self.with_decimal_point(text))),
         };
         quoted_or_not(text, find).ok_or_else(|| match text {
             "" => format!("{name} is blank"),
@@ -182,13 +194,24 @@ impl<'a> Table<'a> {
 
     pub fn number(&self, record: &Record, at: usize) -> Result<f64> {
         let text = record.cell(at).trim_matches('"');
-        // Spreadsheets separate with semicolons where the comma is the decimal mark.
-        let parsed = match self.delimiter {
-            b';' => number(&text.replace(',', ".")),
-            _ => number(text),
+        let refuse = |why: &str, help| {
+            let problem = format!("{} is `{text}`, which {why}", self.header[at]);
+            self.error(record, problem, help)
         };
-        let problem = || format!("{} is `{text}`, which is not a number", self.header[at]);
-        parsed.ok_or_else(|| self.error(record, problem(), "write it like 1234.5, with no unit"))
+        if self.delimiter == b';' && !self.has_decimal_points && may_be_thousands(text) {
+            let help = "write thousands with no separator, and fractions with a comma";
+            return Err(refuse("may be a fraction or thousands", help));
+        }
+        number(&self.with_decimal_point(text))
+            .ok_or_else(|| refuse("is not a number", "write it like 1234.5, with no unit"))
+    }
+
+    /// Spreadsheets separate with semicolons where the comma is the decimal mark.
+    fn with_decimal_point(&self, text: &str) -> String {
+        match self.delimiter {
+            b';' => text.replace(',', "."),
+            _ => text.to_owned(),
+        }
     }
 
     /// A remark on a record, with its file and line.
@@ -228,6 +251,13 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
             cells: record.iter().map(str::to_owned).collect(),
         })
         .filter(|record| record.cells.iter().any(|cell| !cell.is_empty()))
+}
+
+/// Such as 12.000.
+fn may_be_thousands(text: &str) -> bool {
+    text.split_once('.').is_some_and(|(head, tail)| {
+        matches!(head.parse(), Ok(1..1000_u16)) && tail.len() == 3 && tail.parse::<u16>().is_ok()
+    })
 }
 
 /// Spreadsheets put quotes round cells even in TSV.

@@ -306,3 +306,10 @@ fn update_leaves_alone_a_file_that_is_not_an_array() {
         "buy milk\n"
     );
 }
+
+#[test]
+fn a_mistyped_value_in_a_constraint_gets_a_note() {
+    let model = "os: linux, macos\ndb: mysql, sqlite\nIF [os] = \"macs\" THEN [db] = \"mysql\";\n";
+    let said = notes(&with_model(model), &[]);
+    assert_eq!(said, "note: model:3: os has no value `MACS`\n");
+}

@@ -213,3 +213,23 @@ fn tune_refuses_a_figure_that_is_not_a_number() {
             .contains("times:3: seconds is `slow`")
     );
 }
+
+#[test]
+fn tables_with_semicolons_take_decimal_commas_and_guess_no_thousands() {
+    let repo = with_model("os: linux, macos\npy: 3.9, 3.10\n");
+    let call = ["matrix", "model", "--usage", "usage"];
+    repo.write("usage", "os;py;count\nmacos;3,10;12000\nlinux;3,9;950\n");
+    assert_eq!(repo.ok(&call).lines().nth(1), Some("macos\t3.10"));
+    repo.write("usage", "os;py;count\nmacos;3.10;12.000\nlinux;3.9;950\n");
+    assert!(repo.fails(&call).contains("usage:2: count is `12.000`"));
+    repo.write("usage", "os;py;share\nmacos;3.10;12.000\nlinux;3.9;0.950\n");
+    assert_eq!(repo.ok(&call).lines().nth(1), Some("macos\t3.10"));
+}
+
+#[test]
+fn a_lone_figure_that_is_no_number_is_named() {
+    let repo = with_model("os: linux, macos\ndb: mysql, sqlite\n");
+    repo.write("times", "os,db,time\nlinux,mysql,3 s\n");
+    let said = repo.fails(&["matrix", "tune", "model", "times"]);
+    assert!(said.contains("times:2: time is `3 s`"), "{said}");
+}

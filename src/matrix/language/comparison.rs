@@ -106,6 +106,7 @@ impl Reader<'_, '_> {
             self.cursor.expect("}")?;
             for member in &members {
                 self.require_alike(self.sample(&left)?, member)?;
+                self.note_if_unknown(member);
             }
             return self.table(|row| {
                 left.evaluate(row)
@@ -130,7 +131,7 @@ impl Reader<'_, '_> {
         if negated {
             return Err(self.cursor.expected("IN or LIKE"));
         }
-        let Some((_, relation)) = RELATIONS.iter().find(|(symbol, _)| self.cursor.eat(symbol))
+        let Some((symbol, relation)) = RELATIONS.iter().find(|(symbol, _)| self.cursor.eat(symbol))
         else {
             return Err(self.cursor.expected("=, <>, <, <=, >, >=, IN or LIKE"));
         };
@@ -138,7 +139,11 @@ impl Reader<'_, '_> {
         if left == right {
             return Err(self.error("this compares a parameter with itself", "change one side"));
         }
-        self.require_alike(self.sample(&left)?, &self.sample(&right)?)?;
+        let sample = self.sample(&right)?;
+        self.require_alike(self.sample(&left)?, &sample)?;
+        if matches!(*symbol, "=" | "<>") {
+            self.note_if_unknown(&sample);
+        }
         self.table(|row| {
             left.evaluate(row)
                 .partial_cmp(&right.evaluate(row))
@@ -220,6 +225,18 @@ impl Reader<'_, '_> {
         match left.number().is_some() == right.number().is_some() {
             true => Ok(()),
             false => Err(self.error("this compares a number with text", NUMERIC)),
+        }
+    }
+
+    /// PICT accepts a mistyped value, though it may turn its constraint off.
+    fn note_if_unknown(&mut self, constant: &Scalar) {
+        if let ([(column, values)], Scalar::Text(text)) = (&self.scope[..], constant)
+            && values.iter().all(|(_, own)| own != constant)
+        {
+            let (source, name) = (self.cursor.source, &self.model.parameters[*column].name);
+            let line = source.line(source.span(self.start).start);
+            let note = format!("{}:{line}: {name} has no value `{text}`", source.name);
+            self.cursor.notes.push(note);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::matrix::{
 const MAX_NESTING: usize = 200;
 
 /// Reads constraints up to the end of the text.
-pub fn all(model: &Model, source: &Source, text: &str) -> Result<Vec<Constraint>> {
+pub fn all(model: &mut Model, source: &Source, text: &str) -> Result<Vec<Constraint>> {
     let mut parser = Parser::new(model, source, text);
     let mut constraints = Vec::new();
     while !parser.cursor.rest.is_empty() {
@@ -21,18 +21,22 @@ pub fn all(model: &Model, source: &Source, text: &str) -> Result<Vec<Constraint>
         let span = source.span(parser.cursor.since(start));
         constraints.push(Constraint { formula, span });
     }
+    let notes = parser.cursor.notes;
+    model.notes.extend(notes);
     Ok(constraints)
 }
 
 /// Reads what follows `WHEN`.
-pub fn condition(model: &Model, source: &Source, text: &str) -> Result<Formula> {
+pub fn condition(model: &mut Model, source: &Source, text: &str) -> Result<Formula> {
     let mut parser = Parser::new(model, source, text);
     let formula = parser.disjunction()?;
     parser.cursor.eat(";");
-    match parser.cursor.rest {
-        "" => Ok(formula),
-        _ => Err(parser.cursor.expected("the end of the line")),
+    if !parser.cursor.rest.is_empty() {
+        return Err(parser.cursor.expected("the end of the line"));
     }
+    let notes = parser.cursor.notes;
+    model.notes.extend(notes);
+    Ok(formula)
 }
 
 pub fn unknown_parameter(model: &Model, source: &Source, part: &str, name: &str) -> Report {

@@ -10,6 +10,8 @@ pub struct Cursor<'a> {
     pub rest: &'a str,
     /// Where the last token ended.
     end: usize,
+    /// Remarks on what has been read.
+    pub notes: Vec<String>,
 }
 
 impl<'a> Cursor<'a> {
@@ -18,6 +20,7 @@ impl<'a> Cursor<'a> {
             source,
             rest: text,
             end: 0,
+            notes: Vec::new(),
         };
         cursor.advance(0);
         cursor

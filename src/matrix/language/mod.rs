@@ -74,7 +74,7 @@ impl Model {
             model.read_group(source, line)?;
         }
         for (column, text) in conditions {
-            let condition = constraints::condition(&model, source, text)?;
+            let condition = constraints::condition(&mut model, source, text)?;
             let absent = model.among(column, Choice::is_absent);
             model.constraints.push(Constraint {
                 formula: condition.if_else(!absent.clone(), absent),
@@ -83,7 +83,7 @@ impl Model {
         }
         if let Some(line) = lines.next() {
             let rest = &source.text[source.span(line).start..];
-            let constraints = constraints::all(&model, source, rest)?;
+            let constraints = constraints::all(&mut model, source, rest)?;
             model.constraints.extend(constraints);
         }
         model.examine()?;
@@ -223,7 +223,7 @@ impl Model {
     /// Refuses a model without a valid row, and notes the values that no valid row has.
     fn examine(&mut self) -> Result<()> {
         let kinds = self.kinds();
-        if let Some(rules) = solver::clash(&kinds[0]) {
+        if let Some(rules) = solver::clash(&kinds[0])? {
             let constraints = rules.iter().filter_map(|&rule| self.constraints.get(rule));
             let spans = constraints.map(|c| c.span.clone()).collect_vec();
             let lines = spans
@@ -251,7 +251,11 @@ impl Model {
             .filter(|&v| !self.choices[v].is_absent())
             .collect_vec();
         for mut solver in kinds.iter().map(Solver::new) {
-            unreachable.retain(|&value| !solver.reaches(&[value]));
+            for value in std::mem::take(&mut unreachable) {
+                if !solver.try_reaches(&[value])? {
+                    unreachable.push(value);
+                }
+            }
         }
         if !unreachable.is_empty() {
             let values = self.describe(&unreachable);

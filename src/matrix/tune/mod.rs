@@ -58,6 +58,8 @@ impl Model {
         table.require_inputs()?;
         let wanted = |&(at, name): &(usize, &str)| match figure {
             Some(figure) => figure.eq_ignore_ascii_case(name),
+            // A lone column is read whatever it holds, so that an error names the cell.
+            None if table.extras().count() == 1 => true,
             None => table
                 .records
                 .iter()
