@@ -9,6 +9,8 @@ use super::{Terminal, forget::report};
 use crate::project::Project;
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  testcast export ../runs.json")]
 pub struct Export {
     /// The file to write
     file: PathBuf,
@@ -18,6 +20,8 @@ pub struct Export {
 }
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  testcast --store s3://team/shop import runs.json")]
 pub struct Import {
     /// Files that `testcast export` wrote
     #[arg(value_name = "FILE", required = true)]

@@ -18,6 +18,8 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  testcast runs --format json")]
 pub struct Runs {
     /// How to print them
     #[arg(long, value_enum, default_value_t = Format::Table)]
@@ -26,6 +28,9 @@ pub struct Runs {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("which").required(true))]
+#[command(after_help = "Examples:
+  testcast forget 2f5df88ad119
+  testcast forget --older-than 6months --dry-run")]
 pub struct Forget {
     /// Ids from `testcast runs`, or their first digits
     #[arg(value_name = "RUN", group = "which")]

@@ -26,6 +26,9 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(after_help = "Examples:
+  testcast impact import coverage.json
+  testcast predict --model impact")]
 pub enum Impact {
     /// Make the map from coverage that is already by test
     #[command(after_help = "Example:
@@ -41,6 +44,8 @@ pub enum Impact {
     Build(Build),
 
     /// List the tests that executed a file's functions
+    #[command(after_help = "Example:
+  testcast impact show src/cart.py:total")]
     Show {
         #[arg(value_name = "FILE[:FUNCTION]")]
         place: String,
@@ -49,6 +54,8 @@ pub enum Impact {
     },
 
     /// List a change's new and edited functions that no test executed
+    #[command(after_help = "Example:
+  testcast impact uncovered --rev main..HEAD")]
     Uncovered {
         #[command(flatten)]
         change: ChangeOptions,
@@ -57,6 +64,8 @@ pub enum Impact {
     },
 
     /// List tests whose functions another test executes too, as candidates to review
+    #[command(after_help = "Example:
+  testcast impact redundant --format json")]
     Redundant {
         #[arg(long, value_enum, default_value_t)]
         format: Format,

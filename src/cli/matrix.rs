@@ -22,7 +22,11 @@ use crate::{
 #[command(
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
-    after_help = "PICT's flags work too: /o:3 /d:C /a:C /n:C /e:FILE /r[:N] /c /s /f:json"
+    after_help = "Examples:
+  testcast matrix shop.pict --effort best > shop.tsv
+  testcast matrix shop.pict --rows 10 --format github
+
+PICT's flags work too: /o:3 /d:C /a:C /n:C /e:FILE /r[:N] /c /s /f:json"
 )]
 pub struct Matrix {
     #[command(subcommand)]
@@ -54,6 +58,8 @@ pub struct Matrix {
 #[derive(Subcommand)]
 enum Action {
     /// Verify that rows are valid and hold every reachable combination
+    #[command(after_help = "Example:
+  testcast matrix check shop.pict shop.tsv")]
     Check {
         #[command(flatten)]
         files: Files,
@@ -62,6 +68,8 @@ enum Action {
         strength: Option<Strength>,
     },
     /// Rewrite rows for a changed model, keeping all that can be kept
+    #[command(after_help = "Example:
+  testcast matrix update shop.pict shop.tsv")]
     Update {
         #[command(flatten)]
         files: Files,

@@ -29,6 +29,9 @@ use crate::{
 const LISTED: usize = 5;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  testcast matrix blame shop.pict outcomes.csv
+  testcast matrix blame shop.pict --format seeds > seeds.tsv")]
 pub struct Blame {
     /// The model, in PICT's language
     model: PathBuf,

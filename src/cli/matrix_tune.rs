@@ -18,6 +18,8 @@ use super::{
 use crate::matrix::{Estimate, Format, Model, Source, Tuning};
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  testcast matrix tune shop.pict measurements.csv --figure seconds")]
 pub struct Tune {
     /// The model, in PICT's language
     model: PathBuf,

@@ -24,6 +24,7 @@ mod serve;
 
 mod status;
 
+mod markdown;
 mod matrix;
 mod matrix_blame;
 mod matrix_pict;

@@ -11,15 +11,15 @@ use miette::Result;
 
 use super::{
     Global, Terminal,
+    markdown::markdown,
     options::PredictOptions,
     print, print_json,
-    terminal::{BOLD, DIM, printable},
+    terminal::{BOLD, DIM, chance, printable},
 };
-use crate::{project::Request, runner, select::Prediction};
+use crate::{change::Revision, progress::Progress, project::Request, runner, select::Prediction};
 
 /// A table shows this many tests; the other formats have them all.
 const TABLE_ROWS: usize = 20;
-const MARKDOWN_ROWS: usize = 50;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -40,13 +40,25 @@ pub struct Predict {
 impl Predict {
     pub(super) fn execute(self, global: &Global) -> Result<()> {
         let request = self.options.request()?;
+        let is_of_the_tree = request.revision == Revision::WorkingTree && self.save_plan.is_none();
         let mut prediction = match &self.save_plan {
             Some(path) => save_plan(global, request, path)?,
             None => global.project()?.predict(&request, &Terminal::default())?,
         };
         self.options.narrow(&mut prediction);
         match self.format.as_str() {
-            "table" => print(|out| table(out, &prediction)),
+            "table" => {
+                if is_of_the_tree
+                    && let (Some(base), Some(commit)) = (&prediction.base, &prediction.commit)
+                {
+                    Terminal::default().note(&format!(
+                        "there are no edits, so the change is {}..{}",
+                        base.short(),
+                        commit.short()
+                    ));
+                }
+                print(|out| table(out, &prediction))
+            }
             "markdown" => print(|out| markdown(out, &prediction)),
             "json" => print_json(&prediction),
             list => {
@@ -92,8 +104,8 @@ fn table(out: &mut dyn Write, prediction: &Prediction) -> io::Result<()> {
     for test in prediction.selected().take(TABLE_ROWS) {
         writeln!(
             out,
-            "{:5.1}%  {}",
-            100.0 * test.probability,
+            "{:>6}  {}",
+            chance(test.probability),
             printable(test.id.as_str())
         )?;
         for reason in test.reasons.iter().take(2) {
@@ -104,32 +116,4 @@ fn table(out: &mut dyn Write, prediction: &Prediction) -> io::Result<()> {
         writeln!(out, "        and {more} more, which --format names lists")?;
     }
     writeln!(out, "\n{}", printable(&prediction.summary()))
-}
-
-fn markdown(out: &mut dyn Write, prediction: &Prediction) -> io::Result<()> {
-    writeln!(out, "{}\n", markdown_text(&prediction.summary()))?;
-    writeln!(out, "| Chance | Test | Why |\n|---:|---|---|")?;
-    for test in prediction.selected().take(MARKDOWN_ROWS) {
-        let (id, why) = (
-            markdown_text(test.id.as_str()),
-            markdown_text(&test.reasons.join("; ")),
-        );
-        writeln!(out, "| {:.1}% | {id} | {why} |", 100.0 * test.probability)?;
-    }
-    match prediction.selected().skip(MARKDOWN_ROWS).count() {
-        0 => Ok(()),
-        more => writeln!(out, "\nAnd {more} more."),
-    }
-}
-
-/// Text that stays text in Markdown: no markup, link or mention comes of it.
-fn markdown_text(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in printable(text).chars() {
-        if r"\`*_[]<>|&~#@!$:".contains(character) {
-            escaped.push('\\');
-        }
-        escaped.push(character);
-    }
-    escaped
 }

@@ -17,6 +17,9 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  testcast record junit.xml
+  testcast record --rev HEAD --env os=linux 'reports/**/*.xml'")]
 pub struct Record {
     /// Reports, or folders or globs of them. The format is told from the content
     #[arg(required = true, value_name = "REPORT")]

@@ -14,6 +14,9 @@ use crate::project::Status as Facts;
 const FLAKY_ROWS: usize = 10;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  testcast status
+  testcast status --check        in the nightly job")]
 pub struct Status {
     /// With several suites, JSON is one line for each
     #[arg(long, value_enum, default_value_t)]

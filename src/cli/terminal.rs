@@ -58,6 +58,14 @@ pub(super) fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 
+/// A probability in percent. A small one is not shown as none.
+pub(super) fn chance(probability: f64) -> String {
+    match 100.0 * probability {
+        ..0.05 => "<0.1%".to_owned(),
+        percent => format!("{percent:.1}%"),
+    }
+}
+
 /// Keeps each message on one line, so that a search of a CI log finds it.
 pub(super) fn install_error_style() {
     let handler = || MietteHandlerOpts::new().wrap_lines(false).build();
@@ -87,6 +95,8 @@ impl Progress for Terminal {
     }
 
     fn note(&self, text: &str) {
+        // On one line, since a CI service obeys lines that start with its commands.
+        let text = printable(&text.replace(char::is_whitespace, " "));
         self.0.suspend(|| anstream::eprintln!("note: {text}"));
     }
 }

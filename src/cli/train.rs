@@ -18,12 +18,15 @@ use crate::{
     project::{Options, Project},
 };
 
-const NOTHING_TO_LEARN: &str = "Nothing to learn from: no test has changed in a recorded run. Predictions use the shipped prior.";
+const NOTHING_TO_LEARN: &str = "Nothing to learn from: no test has changed in a recorded run. Predictions use the shipped prior; `testcast backfill -- COMMAND` makes past runs.";
 
 /// The shares of the suite that the table shows, in percent.
 const SHOWN_SHARES: [f32; 5] = [1.0, 5.0, 10.0, 20.0, 50.0];
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  testcast backtest
+  testcast backtest --format json > backtest.json")]
 pub struct Backtest {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
