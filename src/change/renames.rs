@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Content, FileDiff, Kind, Repo};
+use crate::runner::name_of;
 
 /// With more pairs than this to compare, only files of the same name are.
 const MAX_PAIRS: usize = 2500;
@@ -59,7 +60,7 @@ fn candidates(files: &[FileDiff]) -> Vec<(usize, usize)> {
     if deleted.len().saturating_mul(added.len()) <= MAX_PAIRS {
         return iproduct!(deleted, added).collect();
     }
-    let name = |index: usize| files[index].path.rsplit('/').next();
+    let name = |index: usize| name_of(&files[index].path);
     let mut by_name = deleted.into_iter().rev().into_group_map_by(|&i| name(i));
     let namesake = |added| Some((by_name.get_mut(&name(added))?.pop()?, added));
     added.into_iter().filter_map(namesake).collect()

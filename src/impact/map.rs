@@ -15,6 +15,7 @@ use crate::{
     change::Repo,
     config::DEFAULT_SUITE,
     id::{CommitId, TestId},
+    store::write_whole,
 };
 
 /// Stands for a function's name in a file without a grammar.
@@ -119,14 +120,8 @@ impl Map {
     /// Replaces the map in a working tree, atomically.
     pub fn save(&self, top: &Path, suite: &str) -> Result<()> {
         let name = Self::file_name(suite);
-        // Created like any source file, not with a scratch file's narrow permissions.
-        let scratch = tempfile::Builder::new().make_in(top, |path| fs::File::create_new(path));
-        let saved = scratch.and_then(|mut file| {
-            file.write_all(self.to_string().as_bytes())?;
-            Ok(file.persist(top.join(&name))?)
-        });
-        saved
-            .map(drop)
+        let text = self.to_string();
+        write_whole(&top.join(&name), |file| file.write_all(text.as_bytes()))
             .into_diagnostic()
             .wrap_err(format!("can't write {name}"))
     }

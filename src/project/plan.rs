@@ -19,7 +19,7 @@ use crate::{
     id::{CommitId, TestId},
     progress::Progress,
     select::{Prediction, Shard},
-    store::{Run, artifact, draft_in},
+    store::{Run, artifact, write_whole},
 };
 
 const VERSION: u32 = 1;
@@ -74,11 +74,8 @@ impl Plan {
     pub fn save(&self, path: &Path) -> Result<()> {
         let write = || -> std::io::Result<()> {
             let path = std::path::absolute(path)?;
-            let folder = path.parent().unwrap_or(&path);
-            fs::create_dir_all(folder)?;
-            let mut draft = draft_in(folder)?;
-            draft.write_all(&serde_json::to_vec(self)?)?;
-            Ok(draft.into_temp_path().persist(&path)?)
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            write_whole(&path, |file| file.write_all(&serde_json::to_vec(self)?))
         };
         write()
             .into_diagnostic()

@@ -53,18 +53,16 @@ pub fn write(path: &Path, suite: &str, runs: &[Run]) -> Result<()> {
         suite: suite.to_owned(),
         runs: runs.iter().map(entry).collect::<Result<_>>()?,
     };
-    let write = || -> std::io::Result<()> {
-        let mut draft = folder::draft_in(path.parent().unwrap_or(path))?;
-        let mut out = BufWriter::new(&mut draft);
+    let fill = |file: &mut File| {
+        let mut out = BufWriter::new(file);
         serde_json::to_writer(&mut out, &artifact)?;
         out.flush()?;
-        drop(out);
-        if draft.as_file().metadata()?.len() > LARGEST {
+        if out.get_ref().metadata()?.len() > LARGEST {
             return Err(std::io::Error::other(too_large()));
         }
-        Ok(draft.into_temp_path().persist(path)?)
+        Ok(())
     };
-    write()
+    folder::write_whole(path, fill)
         .into_diagnostic()
         .wrap_err_with(|| format!("can't write {}", path.display()))
 }

@@ -130,6 +130,13 @@ pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
         .make_in(folder, |path| File::create_new(path))
 }
 
+/// Replaces the file at `path` with what `fill` writes, or else leaves it as it was.
+pub fn write_whole(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let mut draft = draft_in(path.parent().unwrap_or(path))?;
+    fill(draft.as_file_mut())?;
+    Ok(draft.into_temp_path().persist(path)?)
+}
+
 /// Creates a folder and those above it, durably.
 fn create_folder(path: &Path) -> io::Result<()> {
     let missing = path.ancestors().take_while(|path| !path.exists()).count();

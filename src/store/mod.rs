@@ -37,7 +37,7 @@ use table::Table;
 
 pub use compact::Compaction;
 pub use derived::Place;
-pub(crate) use folder::draft_in;
+pub(crate) use folder::{draft_in, write_whole};
 pub use run::{Roster, Run, TestResult};
 
 /// How many bytes of opened packs stay in memory.

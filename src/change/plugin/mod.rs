@@ -22,6 +22,7 @@ use xxhash_rust::xxh3::Xxh3;
 pub(super) use self::mask::Code;
 use self::{grammar::Grammar, spec::Spec};
 use super::diff::decode;
+use crate::runner::name_of;
 
 /// The folder, at the top of a repository, whose plugins add to the built-in ones or replace them.
 pub const PLUGIN_FOLDER: &str = "lang-plugins";
@@ -149,7 +150,7 @@ impl Plugins {
     }
 
     pub fn for_path(&self, path: &str) -> &Plugin {
-        let name = path.rsplit('/').next().unwrap_or(path);
+        let name = name_of(path);
         let by_extension = || {
             self.by_name
                 .get(&name[name.rfind('.')?..].to_ascii_lowercase())

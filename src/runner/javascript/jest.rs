@@ -2,10 +2,10 @@
 
 use miette::Result;
 
-use super::{NAME_FILTERS, PINS, TestFiles};
+use super::{PINS, TestFiles};
 use crate::{
     id::TestId,
-    runner::{Command, Job, Layout, Ran, Runner, Tree, fresh, words},
+    runner::{Command, Job, Layout, Ran, Runner, Tree, words},
 };
 
 pub struct Jest;
@@ -70,13 +70,7 @@ impl Runner for Jest {
             let filter = job.install("narrow.cjs", include_str!("narrow.cjs"))?;
             command = command.with([format!("--filter={filter}")]);
         }
-        let ran = fresh::reports(&report, |_| true, || job.run(&command))?;
-        Ok(Ran {
-            reports: super::report(job, &ran.reports)?,
-            expected: job.expected(),
-            partial: command.has(NAME_FILTERS),
-            ..ran
-        })
+        super::run(job, &command, &report)
     }
 
     fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {

@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use vitest::Vitest;
 
 use super::{
-    Job, Layout, Reported, Tree, folder_of,
+    Command, Job, Layout, Ran, Reported, Tree, folder_of, fresh,
     job::{Row, Status},
     layout::{Paths, is_under, join},
     name_of,
@@ -147,6 +147,17 @@ impl Layout for TestFiles {
     fn fingerprint(&self) -> String {
         format!("{:?}", self.configurations)
     }
+}
+
+/// Runs a command that writes its results to `json`.
+fn run(job: &Job, command: &Command, json: &Path) -> Result<Ran> {
+    let ran = fresh::reports(json, |_| true, || job.run(command))?;
+    Ok(Ran {
+        reports: report(job, &ran.reports)?,
+        expected: job.expected(),
+        partial: command.has(NAME_FILTERS),
+        ..ran
+    })
 }
 
 /// Turns the JSON that both tools write into a report, in which a file that did not load fails.
