@@ -2,35 +2,26 @@
 //!
 //! Exit codes: 0 is success, 1 a failure and 2 a wrong call. `run` exits as its command did.
 
-mod exchange;
-
 mod backfill;
-mod forget;
-
+mod exchange;
 mod explain;
+mod forget;
 mod impact;
 mod init;
-mod nightly;
-mod options;
-mod outage;
-
-mod predict;
-
-mod record;
-
-mod run;
-
-mod serve;
-
-mod status;
-
 mod markdown;
 mod matrix;
 mod matrix_blame;
 mod matrix_pict;
 mod matrix_tune;
+mod nightly;
+mod options;
+mod outage;
+mod predict;
+mod record;
+mod run;
+mod serve;
+mod status;
 mod terminal;
-
 mod train;
 mod verify;
 
@@ -97,68 +88,47 @@ impl Global {
 enum Command {
     /// Detect the tests and their runners, and write testcast.toml and a CI pipeline
     Init(init::Init),
-
     /// Rank the tests for a change, and select those to run
     Predict(predict::Predict),
-
     /// Predict, run the selected tests with your own command, and record the outcomes
     Run(run::Run),
-
     /// Prove that every test of a saved plan reported and passed, and join the shards' runs
     Verify(verify::Verify),
-
     /// Run everything, record, sync and train, and name the changes that skipped a failing test
     Nightly(nightly::Nightly),
-
     /// Show why a test is ranked where it is, with its own models' votes
     Explain(explain::Explain),
-
     /// Read what is new in git, the store and the configured sources
     Sync,
-
     /// Store the results in test reports
     Record(record::Record),
-
     /// Make history by running the tests at past commits, in a scratch checkout
     Backfill(backfill::Backfill),
-
     /// Fit the models on the project's history
     Train,
-
     /// Replay the project's history, and show what each model would have caught
     Backtest(train::Backtest),
-
     /// Show what is known, and what to do next
     Status(status::Status),
-
     /// Serve the web application and its JSON API
     Serve(serve::Serve),
-
     /// List the stored runs, newest first
     Runs(forget::Runs),
-
     /// Remove runs, such as an outage's, or those past an age
     Forget(forget::Forget),
-
     /// Write runs to a file, in a job that may not write to the shared store
     Export(exchange::Export),
-
     /// Check exported files, and store their runs as untrusted
     Import(exchange::Import),
-
     /// Fit a prior on several projects, for use where there are no results yet
     Prior(train::Prior),
-
     /// Print the fewest configurations that cover every pair of values
     Matrix(Box<matrix::Matrix>),
-
     /// Make and use a coverage map from functions to tests
     #[command(subcommand)]
     Impact(impact::Impact),
-
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-
     /// Print the manual page, in roff
     Man,
 }
@@ -180,51 +150,30 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
     let definition = <Cli as clap::CommandFactory>::command;
     match command {
         Command::Init(init) => init.execute()?,
-
-        Command::Verify(verify) => verify.execute(&global)?,
-
-        Command::Nightly(nightly) => return nightly.execute(&global),
-
         Command::Predict(predict) => predict.execute(&global)?,
-
         Command::Run(run) => return run.execute(&global),
-
-        Command::Backfill(backfill) => return backfill.execute(&global),
-
+        Command::Verify(verify) => verify.execute(&global)?,
+        Command::Nightly(nightly) => return nightly.execute(&global),
         Command::Explain(explain) => explain.execute(&global)?,
-
         Command::Sync => status::sync(&global)?,
-
         Command::Record(record) => record.execute(&global)?,
-
+        Command::Backfill(backfill) => return backfill.execute(&global),
         Command::Train => train::train(&global)?,
-
         Command::Backtest(backtest) => backtest.execute(&global)?,
-
         Command::Status(status) => status.execute(&global)?,
-
         Command::Serve(serve) => serve.execute(&global)?,
-
         Command::Runs(runs) => runs.execute(&global.project()?)?,
-
         Command::Forget(forget) => forget.execute(&global.project()?)?,
-
         Command::Export(export) => export.execute(&global.project()?)?,
-
         Command::Import(import) => import.execute(&global.project()?)?,
-
         Command::Prior(prior) => prior.execute()?,
-
         Command::Matrix(matrix) => matrix.execute(&global)?,
-
         Command::Impact(impact) => impact.execute(&global)?,
-
         Command::Completions { shell } => print(|out| {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut definition(), "testcast", &mut script);
             out.write_all(&script)
         })?,
-
         Command::Man => print(|out| clap_mangen::Man::new(definition()).render(out))?,
     }
     Ok(ExitCode::SUCCESS)

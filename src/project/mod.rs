@@ -1,35 +1,24 @@
 //! One suite of one repository, with its store: all that the command line and the web offer.
 
-mod exchange;
-
-mod explain;
-
 mod backfill;
 pub mod browse;
 mod check;
+mod exchange;
+mod explain;
 mod forget;
-
 mod impact;
 mod init;
 mod invoke;
 mod nightly;
 mod order;
 mod plan;
-
 mod predict;
-
 mod ranker;
-
 mod record;
-
 mod resultcloud;
-
 mod run;
-
 mod status;
-
 mod sync;
-
 mod train;
 mod verify;
 
@@ -46,7 +35,6 @@ pub use backfill::{Backfilled, Backfilling};
 pub use check::{Check, ObservedCatch, Problem};
 pub use explain::{CounterInUse, Explanation, OwnModels};
 pub use forget::RunSummary;
-
 pub use impact::BuildRequest;
 pub use init::{Offer, Service, Setup};
 pub use invoke::TestCommand;

@@ -1,54 +1,37 @@
 //! End-to-end tests. They form one program, so that the libraries are linked once.
 
-mod support;
-
-mod cli;
-
-mod record;
-
-mod reports;
-
-mod resultcloud;
-
-mod matrix;
-mod matrix_analysis;
-mod matrix_arrays;
-mod matrix_pict;
-
-mod impact;
-
-mod store;
-
-mod bucket;
-
-mod finder;
-mod shared_store;
-
-mod base;
-mod store_faults;
-
-mod change;
-
-mod patch;
-
-mod runners;
-
-mod runs;
-
 mod backfill;
-
-mod run;
-
+mod base;
+mod bucket;
+mod change;
+mod cli;
 mod damage;
 mod faults;
+mod finder;
+mod impact;
 mod init;
 mod labels;
 mod layers;
 mod learning;
 mod manual;
+mod matrix;
+mod matrix_analysis;
+mod matrix_arrays;
+mod matrix_pict;
 mod nightly;
+mod patch;
 mod plan;
+mod record;
+mod reports;
+mod resultcloud;
+mod run;
+mod runners;
+mod runs;
 mod selection;
+mod shared_store;
 mod shop;
+mod store;
+mod store_faults;
+mod support;
 mod web;
 mod week;
