@@ -48,7 +48,8 @@ fn prepare(patch: &[u8]) -> String {
     // Colour starts a line, where a patch of a file that holds escape codes has a sign.
     if text.contains("\n\x1b[") {
         let lines = text.split('\n').map(anstream::adapter::strip_str);
-        text = itertools::join(lines, "\n");
+        // Decoded again, since a colour code can stand between `\r` and `\n`.
+        text = decode(itertools::join(lines, "\n").as_bytes());
     }
     // Files are read without their byte-order marks, so the patch's lines must be too.
     if text.contains('\u{feff}') {
