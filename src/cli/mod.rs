@@ -37,6 +37,10 @@ use crate::project::{Options, Project};
 /// Predicts which tests will behave differently after a code change.
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  testcast predict --budget 10%    rank the tests for your edits; it needs no set-up
+  testcast run -- pytest           run the selection, and record it
+  testcast status                  what is known, and what to do next")]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -51,7 +55,13 @@ struct Global {
     #[arg(short = 'C', global = true, value_name = "DIR")]
     directory: Option<PathBuf>,
     /// Where results are kept: a folder or s3://BUCKET/PREFIX [default: .testcast]
-    #[arg(long, global = true, env = "TESTCAST_STORE", value_name = "PATH|URL")]
+    #[arg(
+        long,
+        global = true,
+        env = "TESTCAST_STORE",
+        hide_env_values = true,
+        value_name = "PATH|URL"
+    )]
     store: Option<String>,
     /// The suite to work on, where testcast.toml has several
     #[arg(long, global = true, env = "TESTCAST_SUITE", value_name = "NAME")]

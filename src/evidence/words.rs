@@ -11,6 +11,12 @@ use crate::history::terms::{Bag, Term};
 /// A word of a changed file is its own if at most this many source files have it.
 const OWN_WORD_HOLDERS: u32 = 6;
 const MAX_OWN_WORDS: usize = 400;
+
+/// Rare in tests and common in comments, so they would be given as reasons that convince nobody.
+const FILLER_WORDS: [&str; 12] = [
+    "the", "and", "for", "that", "this", "with", "not", "are", "its", "from", "which", "has",
+];
+
 const FILES_READ: usize = 10;
 
 pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
@@ -184,6 +190,7 @@ fn rarest(case: &Case, postings: &Postings, query: &Query, row: usize) -> Option
     let words = held
         .filter(|&term| postings.holders(term).len() <= (case.tests.len() / 4).max(2))
         .filter_map(|term| Some((postings.holders(term).len(), case.spelling.get(term)?)))
+        .filter(|(_, word)| !FILLER_WORDS.contains(word))
         .k_smallest(3)
         .map(|(_, word)| format!("`{word}`"))
         .join(", ");

@@ -144,7 +144,7 @@ impl Backtest {
         } = self;
         let Some(blend) = self.models.first() else {
             return format!(
-                "Learned from {learned_from} changes; none of them is late enough to test on."
+                "Too few changes ({learned_from}) to test on. Record more runs, or make past ones with `testcast backfill`."
             );
         };
         format!(

@@ -134,7 +134,7 @@ impl<'a> Syllabus<'a> {
         Counts::new(self.steps[window.clone()].iter().map(|&step| {
             let counters = self.lesson.timeline.steps[step].digest.counters.iter();
             counters
-                .map(|&(Counter(column), count)| (column, count as f32))
+                .map(|&(Counter(column), count)| (column, capped(count)))
                 .collect()
         }))
     }
@@ -152,9 +152,17 @@ impl Panel {
     }
 
     pub fn votes(&self, test: &str, digest: &Digest) -> Option<Votes> {
-        Some(
-            self.models(test)?
-                .votes(|column| digest.count(Counter(column)) as f32),
-        )
+        Some(self.models(test)?.votes_on(digest))
     }
+}
+
+impl TestModels {
+    pub fn votes_on(&self, digest: &Digest) -> Votes {
+        self.votes(|column| capped(digest.count(Counter(column))))
+    }
+}
+
+/// Chi-squared grows with the counts, and would otherwise pick whichever file had one huge edit.
+fn capped(count: u32) -> f32 {
+    count.min(3) as f32
 }

@@ -99,7 +99,7 @@ impl OwnModels {
                 count: digest.count(counter),
             }
         });
-        let votes = models.votes(|column| digest.count(Counter(column)) as f32);
+        let votes = models.votes_on(digest);
         Self {
             counters: counters.collect(),
             votes: votes

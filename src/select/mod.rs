@@ -158,7 +158,7 @@ impl Prediction {
             return format!("Selected all {all} tests: {why}.");
         }
         let mut line = format!("Selected {selected} of {all} tests");
-        if let Some((selected, all)) = self.seconds() {
+        if let Some((selected, all)) = self.seconds().filter(|&(_, all)| all >= 0.1) {
             line += &format!(", saving {} of {}", duration(all - selected), duration(all));
         }
         if let Some(count) = self.impacted_left_out {
