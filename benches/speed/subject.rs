@@ -164,6 +164,15 @@ impl Subject {
                 module % 20,
                 text.len()
             )?;
+            if at == 0 {
+                // With no store, only tests in the tree are known.
+                let test = "def test_start():\n    pass\n";
+                writeln!(
+                    stream,
+                    "M 644 inline tests/test_start.py\ndata {}\n{test}",
+                    test.len()
+                )?;
+            }
         }
         drop(stream);
         git.wait().map(drop)
