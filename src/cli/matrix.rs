@@ -10,12 +10,12 @@ use std::{
 use clap::{Args, Subcommand};
 use itertools::Itertools;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
-use tempfile::NamedTempFile;
 
 use super::{Global, Terminal, matrix_blame::Blame, matrix_tune::Tune, print};
 use crate::{
     matrix::{Array, Effort, Format, Model, Options, Source, Strength, Syntax},
     progress::Progress,
+    store::write_whole,
 };
 
 #[derive(Args)]
@@ -282,11 +282,8 @@ fn update(files: &Files, search: &Search) -> Result<()> {
 /// Writes all of the text or none of it.
 fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     let path = fs::canonicalize(path)?;
-    let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    draft.write_all(text.as_bytes())?;
-    draft
-        .as_file()
-        .set_permissions(fs::metadata(&path)?.permissions())?;
-    draft.persist(&path)?;
-    Ok(())
+    write_whole(&path, |file| {
+        file.write_all(text.as_bytes())?;
+        file.set_permissions(fs::metadata(&path)?.permissions())
+    })
 }

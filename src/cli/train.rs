@@ -1,7 +1,6 @@
 //! `train`, `backtest` and `prior`.
 
 use std::{
-    fs,
     io::{self, Write},
     path::PathBuf,
 };
@@ -16,6 +15,7 @@ use super::{
 use crate::{
     model::{Backtest as Figures, Prior as Trees},
     project::{Options, Project},
+    store::write_whole,
 };
 
 const NOTHING_TO_LEARN: &str = "Nothing to learn from: no test has changed in a recorded run. Predictions use the shipped prior; `testcast backfill -- COMMAND` makes past runs.";
@@ -80,7 +80,8 @@ impl Prior {
                 examples.extend([informed, day_one]);
             }
         }
-        fs::write(&self.out, Trees::fit(&examples)?.to_bytes()?)
+        let bytes = Trees::fit(&examples)?.to_bytes()?;
+        write_whole(&self.out, |file| file.write_all(&bytes))
             .into_diagnostic()
             .wrap_err_with(|| format!("can't write {}", self.out.display()))
     }
