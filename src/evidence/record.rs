@@ -46,10 +46,7 @@ pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
     }
     sheet.add("record.age", case.rows(&oldest));
 
-    let failing = case.evidence.timeline.steps[..case.now]
-        .last()
-        .map(|step| &step.failing);
-    let is_failing = |&(test, _): &(u32, _)| failing.is_some_and(|failing| failing.contains(test));
+    let is_failing = |&(test, _): &(u32, _)| case.evidence.timeline.is_failing(test, case.now);
     sheet.add(
         "record.failing",
         case.tests

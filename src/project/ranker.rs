@@ -57,9 +57,6 @@ impl Ranker<'_> {
                 .then_with(|| ids[a].cmp(ids[b]))
         });
 
-        let failing = self.timeline.steps[..question.now]
-            .last()
-            .map(|step| &step.failing);
         let ranked = order.into_par_iter().enumerate().map(|(place, row)| {
             let (id, (test, pieces)) = (ids[row], self.tests_after[row]);
             let rule = self.rules.reason(test, pieces);
@@ -83,7 +80,7 @@ impl Ranker<'_> {
                 reasons,
                 seconds: register.seconds(test),
                 score: scores[row],
-                failing_at_base: failing.is_some_and(|failing| failing.contains(test)),
+                failing_at_base: self.timeline.is_failing(test, question.now),
             }
         });
         ranked.collect()

@@ -189,6 +189,13 @@ impl<'a> Timeline<'a> {
         &self.index.runs
     }
 
+    /// Whether the test fails on the mainline after `now` steps.
+    pub fn is_failing(&self, test: TestNo, now: usize) -> bool {
+        self.steps[..now]
+            .last()
+            .is_some_and(|step| step.failing.contains(test))
+    }
+
     /// Whether a trusted run among the first `now` steps named the test.
     pub fn is_listed(&self, test: TestNo, now: usize) -> bool {
         (self.first_listed.get(test as usize)).is_some_and(|&first| first < now)
