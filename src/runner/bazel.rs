@@ -31,6 +31,18 @@ impl Runner for Bazel {
         "bazel"
     }
 
+    fn usual_command(&self) -> &'static str {
+        "bazel test //..."
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name == "MODULE.bazel"
+    }
+
+    fn has_unlisted_tests(&self) -> bool {
+        true
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         tree.has_any(&["MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel"])
     }

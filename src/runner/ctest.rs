@@ -29,6 +29,18 @@ impl Runner for Ctest {
         "ctest"
     }
 
+    fn usual_command(&self) -> &'static str {
+        "ctest --test-dir build"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name == "CMakeLists.txt"
+    }
+
+    fn has_unlisted_tests(&self) -> bool {
+        true
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         let text = tree
             .text("CMakeLists.txt")

@@ -18,6 +18,10 @@ impl Runner for DejaGnu {
         "dejagnu"
     }
 
+    fn usual_command(&self) -> &'static str {
+        "runtest"
+    }
+
     fn is_set_up(&self, _tree: &Tree) -> bool {
         false
     }

@@ -15,6 +15,14 @@ impl Runner for Dotnet {
         "dotnet"
     }
 
+    fn usual_command(&self) -> &'static str {
+        "dotnet test"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name.ends_with(".sln") || name.ends_with(".slnx")
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         let is_project = |path: &str| {
             [".sln", ".slnx", ".csproj"]

@@ -57,6 +57,31 @@ pub trait Runner: Send + Sync {
     /// The name in `testcast.toml` and `--format`.
     fn name(&self) -> &'static str;
 
+    /// Shared by runners that run the same tests, of which a project needs only one.
+    fn family(&self) -> &'static str {
+        self.name()
+    }
+
+    /// What usually runs all of a project's tests.
+    fn usual_command(&self) -> &'static str {
+        self.name()
+    }
+
+    /// Whether a file of this name marks the top of a project that this runner may serve.
+    fn is_manifest(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Whether the usual command also runs the projects in folders below its own.
+    fn runs_nested_projects(&self) -> bool {
+        true
+    }
+
+    /// Whether a project's tests may be unknown until a report names them.
+    fn has_unlisted_tests(&self) -> bool {
+        false
+    }
+
     /// Whether the project is set up for this runner.
     fn is_set_up(&self, tree: &Tree) -> bool;
 

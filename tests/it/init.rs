@@ -230,3 +230,23 @@ fn init_names_the_command_and_the_suites_that_no_pipeline_runs() {
     let said = repo.ok(&["init", "--ci", "gitlab"]);
     assert!(said.contains("No pipeline runs the suite sql"), "{said}");
 }
+
+#[test]
+fn the_command_that_init_suggests_starts_its_own_runner() {
+    let folder = tempfile::tempdir().unwrap();
+    for runner in testcast::runner::ALL {
+        let words = shlex::split(runner.usual_command()).unwrap();
+        let found = testcast::runner::recognise(&words, folder.path());
+        assert_eq!(found.map(|(found, _)| found.name()), Some(runner.name()));
+    }
+}
+
+#[test]
+fn tests_that_only_resemble_a_runners_are_rooted_at_its_own_manifest() {
+    let files = [
+        ("shop/Gemfile", "gem 'rspec'\n"),
+        ("shop/spec/cart_spec.rb", "it 'adds' do\nend\n"),
+    ];
+    let config = initialised(&files, &[]).read("testcast.toml");
+    assert!(config.contains("root = \"shop\"\nrunner = \"rspec\"\n"));
+}

@@ -67,14 +67,12 @@ impl Setup {
         let (mut suites, mut runnerless) = (Vec::new(), Vec::new());
         for suite in config.suites() {
             match Finder::new(&suite, Arc::clone(&plugins), &repo, &survey.head)?.runner() {
-                Some(runner) => suites.push((suite, runner.name())),
+                Some(runner) => suites.push((suite, runner)),
                 None => runnerless.push(suite.name),
             }
         }
         let command = match (&suites[..], &runnerless[..]) {
-            ([(suite, runner)], []) if suite.root.is_empty() => {
-                Some(recipes::usual_command(runner))
-            }
+            ([(suite, runner)], []) if suite.root.is_empty() => Some(runner.usual_command()),
             _ => None,
         };
         if let Some(service) = service {

@@ -4,7 +4,10 @@ use aho_corasick::AhoCorasick;
 use miette::{IntoDiagnostic, Result, ensure};
 
 use super::Offer;
-use crate::config::{DEFAULT_SUITE, Suite};
+use crate::{
+    config::{DEFAULT_SUITE, Suite},
+    runner::Runner,
+};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Service {
@@ -13,32 +16,11 @@ pub enum Service {
     Kubernetes,
 }
 
-/// The usual command of each runner whose name is not all of it.
-const COMMANDS: [(&str, &str); 12] = [
-    ("nextest", "cargo nextest run --workspace --no-fail-fast"),
-    ("cargo-test", "cargo test --workspace --no-fail-fast"),
-    ("go", "go test ./..."),
-    ("maven", "mvn --batch-mode --fail-at-end test"),
-    ("gradle", "./gradlew test --continue"),
-    ("rspec", "bundle exec rspec"),
-    ("vitest", "npx vitest run"),
-    ("jest", "npx jest"),
-    ("dotnet", "dotnet test"),
-    ("bazel", "bazel test //..."),
-    ("ctest", "ctest --test-dir build"),
-    ("dejagnu", "runtest"),
-];
-
-pub(super) fn usual_command(runner: &str) -> &str {
-    let own = COMMANDS.iter().find(|(name, _)| *name == runner);
-    own.map_or(runner, |(_, command)| command)
-}
-
 impl Service {
-    /// The files for each suite, which comes with its runner's name.
+    /// The files for each suite, which comes with its runner.
     pub(super) fn offers(
         self,
-        suites: &[(Suite, &str)],
+        suites: &[(Suite, &dyn Runner)],
         branch: &str,
         shards: usize,
     ) -> Result<Vec<Offer>> {
@@ -63,7 +45,7 @@ impl Service {
                 ("@SUITE@", scalar(&suite.name)?),
                 ("@ROOT@", scalar(root)?),
                 ("@BRANCH@", scalar(branch)?),
-                ("@COMMAND@", usual_command(runner).to_owned()),
+                ("@COMMAND@", runner.usual_command().to_owned()),
                 ("@SHARDS@", shards.to_string()),
                 ("@SHARD_LIST@", itertools::join(1..=shards, ", ")),
                 ("@VERSION@", env!("CARGO_PKG_VERSION").to_owned()),

@@ -8,21 +8,22 @@ use regex::Regex;
 use super::suites::Found;
 use crate::runner::{self, folder_of, inside, name_of};
 
-const RUST: &[&str] = &["cargo-test", "nextest"];
-
 /// Adds the layouts that the sorted `paths` have. Patterns displace a runner's own idea of its
 /// tests, so a layout is a suite of its own. It is only suggested where a larger suite around it
-/// has one of the runners that would run those tests too.
+/// has a runner of a family that would run those tests too.
 pub(super) fn add(paths: &[String], found: &mut Vec<Found>) {
-    let any = runner::ALL.iter().map(|runner| runner.name()).collect_vec();
+    let any = runner::ALL
+        .iter()
+        .map(|runner| runner.family())
+        .collect_vec();
     let layouts = [
         Some(("pg_regress", &[][..], pg_regress())),
-        Some(("jest-snapshots", &["jest", "vitest"][..], jest())),
-        Some(("insta", RUST, insta())),
-        stderr(paths).map(|keys| ("stderr", RUST, keys)),
+        Some(("jest-snapshots", &["javascript"][..], jest())),
+        Some(("insta", &["rust"][..], insta())),
+        stderr(paths).map(|keys| ("stderr", &["rust"][..], keys)),
         cases(paths).map(|keys| ("cases", &any[..], keys)),
     ];
-    for (kind, runners, keys) in layouts.into_iter().flatten() {
+    for (kind, families, keys) in layouts.into_iter().flatten() {
         let regex = |wanted| {
             let (_, pattern) = keys.iter().find(|(key, _)| *key == wanted)?;
             Regex::new(pattern).ok()
@@ -35,7 +36,9 @@ pub(super) fn add(paths: &[String], found: &mut Vec<Found>) {
             continue;
         };
         let is_larger = |suite: &Found| {
-            runners.contains(&suite.kind)
+            suite
+                .family
+                .is_some_and(|family| families.contains(&family))
                 && inside(&suite.root, first).is_some()
                 && suite.tests >= expected.len()
         };
@@ -43,6 +46,7 @@ pub(super) fn add(paths: &[String], found: &mut Vec<Found>) {
         found.push(Found {
             name: kind.into(),
             kind,
+            family: None,
             root: String::new(),
             tests: expected.len(),
             keys,

@@ -1,6 +1,6 @@
 //! Finding a repository's suites: the folders that are set up for a runner, and hold tests.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, iter::once, sync::Arc};
 
 use itertools::Itertools;
 use miette::Result;
@@ -13,31 +13,6 @@ use crate::{
     id::CommitId,
     runner::{self, Runner, Tree, folder_of, inside, join, name_of},
 };
-
-/// Files that mark the top of a project, and so a folder worth asking the runners about. A Python
-/// project often says nothing of its runner.
-const PYTHON_MANIFESTS: [&str; 6] = [
-    "pyproject.toml",
-    "setup.py",
-    "setup.cfg",
-    "pytest.ini",
-    "tox.ini",
-    "requirements.txt",
-];
-const OTHER_MANIFESTS: [&str; 12] = [
-    "Cargo.toml",
-    "go.mod",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-    "settings.gradle",
-    "settings.gradle.kts",
-    "package.json",
-    "Gemfile",
-    ".rspec",
-    "CMakeLists.txt",
-    "MODULE.bazel",
-];
 
 /// A project in one of these is somebody else's, or the input of a test.
 const FOREIGN_FOLDERS: [&str; 12] = [
@@ -55,16 +30,6 @@ const FOREIGN_FOLDERS: [&str; 12] = [
     "docs",
 ];
 
-/// Runners of one family run the same tests, so a folder has at most one of them.
-const FAMILIES: [[&str; 2]; 3] = [
-    ["nextest", "cargo-test"],
-    ["maven", "gradle"],
-    ["vitest", "jest"],
-];
-
-/// Runners whose tests may be known only from their first report.
-const UNLISTED: [&str; 2] = ["ctest", "bazel"];
-
 pub(super) struct Survey<'a> {
     repo: &'a Repo,
     plugins: Arc<Plugins>,
@@ -77,6 +42,8 @@ pub(super) struct Found {
     pub name: String,
     /// Its runner, or the layout of its snapshots.
     pub kind: &'static str,
+    /// That of its runner, if it has one.
+    pub family: Option<&'static str>,
     pub root: String,
     pub tests: usize,
     pub keys: Vec<(&'static str, String)>,
@@ -114,22 +81,16 @@ impl<'a> Survey<'a> {
     /// Every suite, each with a name of its own.
     pub fn suites(&self) -> Result<Vec<Found>> {
         let mut found = Vec::new();
-        // A mere resemblance counts only once all that is set up is known.
-        for is_sure in [true, false] {
-            for root in self.roots(is_sure) {
-                let paths = self.paths.iter().filter_map(|path| inside(root, path));
-                let read = |path: &str| self.repo.text_at(&self.head, &join(root, path));
-                let tree = Tree::new(paths.map(str::to_owned).collect(), &read);
-                for &runner in runner::ALL {
-                    let is_candidate = || match is_sure {
-                        true => runner.is_set_up(&tree),
-                        false => runner.is_plausible(&tree),
-                    };
-                    let covers = |other: &Found| covers(other, runner.name(), root, is_sure);
-                    if !found.iter().any(covers) && is_candidate() {
-                        found.extend(self.suite(runner, root, is_sure)?);
-                    }
-                }
+        let is_manifest = |name: &str| runner::ALL.iter().any(|runner| runner.is_manifest(name));
+        for root in once("").chain(self.roots(is_manifest)).unique() {
+            self.look_in(root, runner::ALL, true, &mut found)?;
+        }
+        // A mere resemblance counts only once all that is set up is known, and a top without a
+        // manifest comes last.
+        for &runner in runner::ALL {
+            let roots = self.roots(|name| runner.is_manifest(name));
+            for root in roots.chain([""]).unique() {
+                self.look_in(root, &[runner], false, &mut found)?;
             }
         }
         snapshots::add(&self.paths, &mut found);
@@ -138,7 +99,7 @@ impl<'a> Survey<'a> {
             let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
             let stem: String = suite.name.to_lowercase().chars().map(plain).collect();
             let numbered = (2..).map(|number| format!("{stem}-{number}"));
-            let mut names = std::iter::once(stem.clone()).chain(numbered);
+            let mut names = once(stem.clone()).chain(numbered);
             suite.name = names
                 .find(|name| taken.insert(name.clone()))
                 .unwrap_or_default();
@@ -146,23 +107,37 @@ impl<'a> Survey<'a> {
         Ok(found)
     }
 
-    /// The folders with a manifest, outermost first, and the top. Where tests merely resemble a
-    /// runner's, a top without a manifest comes last.
-    fn roots(&self, is_sure: bool) -> Vec<&str> {
-        let is_manifest = |path: &&String| {
-            let name = name_of(path);
-            PYTHON_MANIFESTS.contains(&name)
-                || is_sure && (OTHER_MANIFESTS.contains(&name) || name.ends_with(".sln"))
-        };
+    /// The folders with a manifest, outermost first.
+    fn roots(&self, is_manifest: impl Fn(&str) -> bool) -> impl Iterator<Item = &str> {
         let is_foreign = |part: &str| part.starts_with('.') || FOREIGN_FOLDERS.contains(&part);
-        (self.paths.iter().filter(is_manifest))
+        (self.paths.iter().filter(|path| is_manifest(name_of(path))))
             .map(|path| folder_of(path))
             .filter(|folder| !folder.split('/').any(is_foreign))
-            .chain(is_sure.then_some(""))
             .sorted_by_key(|folder| (!folder.is_empty(), folder.matches('/').count(), *folder))
-            .chain([""])
-            .unique()
-            .collect()
+    }
+
+    /// Adds the suites of those runners that `root` is set up for or, if not `is_sure`, resembles.
+    fn look_in(
+        &self,
+        root: &str,
+        runners: &[&dyn Runner],
+        is_sure: bool,
+        found: &mut Vec<Found>,
+    ) -> Result<()> {
+        let paths = self.paths.iter().filter_map(|path| inside(root, path));
+        let read = |path: &str| self.repo.text_at(&self.head, &join(root, path));
+        let tree = Tree::new(paths.map(str::to_owned).collect(), &read);
+        for &runner in runners {
+            let is_candidate = || match is_sure {
+                true => runner.is_set_up(&tree),
+                false => runner.is_plausible(&tree),
+            };
+            let covers = |other: &Found| covers(other, runner, root, is_sure);
+            if !found.iter().any(covers) && is_candidate() {
+                found.extend(self.suite(runner, root, is_sure)?);
+            }
+        }
+        Ok(())
     }
 
     /// The runner's suite in `root`, unless it has no tests.
@@ -183,7 +158,7 @@ impl<'a> Survey<'a> {
         let tests = self.paths.iter().map(count).sum();
         let mut keys = vec![("root", root.clone()), ("runner", kind.into())];
         keys.retain(|(_, value)| !value.is_empty());
-        let is_real = tests > 0 || is_sure && UNLISTED.contains(&kind);
+        let is_real = tests > 0 || is_sure && runner.has_unlisted_tests();
         Ok(is_real.then(|| Found {
             name: if root.is_empty() {
                 kind
@@ -192,6 +167,7 @@ impl<'a> Survey<'a> {
             }
             .into(),
             kind,
+            family: Some(runner.family()),
             root,
             tests,
             keys,
@@ -201,14 +177,10 @@ impl<'a> Survey<'a> {
 }
 
 /// Whether a suite that is already found holds the tests that `runner` has in `root`.
-fn covers(other: &Found, runner: &str, root: &str, is_sure: bool) -> bool {
-    let is_kin = |family: &[&str; 2]| family.contains(&runner) && family.contains(&other.kind);
+fn covers(other: &Found, runner: &dyn Runner, root: &str, is_sure: bool) -> bool {
     let is_within = |outer: &str, inner: &str| inside(outer, &format!("{inner}/")).is_some();
-    if other.kind != runner && !FAMILIES.iter().any(is_kin) {
-        return false;
-    }
-    // `go test ./...` stops at the edge of another module.
-    other.root == root
-        || runner != "go" && is_within(&other.root, root)
-        || !is_sure && is_within(root, &other.root)
+    other.family == Some(runner.family())
+        && (other.root == root
+            || runner.runs_nested_projects() && is_within(&other.root, root)
+            || !is_sure && is_within(root, &other.root))
 }

@@ -46,6 +46,19 @@ impl Runner for Go {
         "go"
     }
 
+    fn usual_command(&self) -> &'static str {
+        "go test ./..."
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name == "go.mod"
+    }
+
+    /// `./...` stops at the edge of another module.
+    fn runs_nested_projects(&self) -> bool {
+        false
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         tree.has_any(&["go.mod", "go.work"])
     }

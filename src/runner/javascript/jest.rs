@@ -15,6 +15,18 @@ impl Runner for Jest {
         "jest"
     }
 
+    fn family(&self) -> &'static str {
+        super::FAMILY
+    }
+
+    fn usual_command(&self) -> &'static str {
+        "npx jest"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name == "package.json"
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         super::is_set_up(tree, "jest")
     }

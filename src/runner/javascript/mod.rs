@@ -23,6 +23,8 @@ use super::{
 };
 use crate::id::TestId;
 
+const FAMILY: &str = "javascript";
+
 const PINS: &[&str] = &[
     "package-lock.json",
     "npm-shrinkwrap.json",

@@ -15,6 +15,18 @@ impl Runner for Vitest {
         "vitest"
     }
 
+    fn family(&self) -> &'static str {
+        super::FAMILY
+    }
+
+    fn usual_command(&self) -> &'static str {
+        "npx vitest run"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name == "package.json"
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         super::is_set_up(tree, "vitest")
     }

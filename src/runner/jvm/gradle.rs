@@ -8,6 +8,13 @@ use crate::{
     runner::{Command, Job, Layout, Ran, Runner, Tree, fresh, lines, words},
 };
 
+const MANIFESTS: &[&str] = &[
+    "build.gradle",
+    "build.gradle.kts",
+    "settings.gradle",
+    "settings.gradle.kts",
+];
+
 /// Leaves out the classes in `skip.txt`. A task that is up to date would write no report.
 const INIT_SCRIPT: &str = r#"
 def skip = new File(initscript.sourceFile.parentFile, 'skip.txt').readLines('UTF-8') as Set
@@ -29,13 +36,20 @@ impl Runner for Gradle {
         "gradle"
     }
 
+    fn family(&self) -> &'static str {
+        super::FAMILY
+    }
+
+    fn usual_command(&self) -> &'static str {
+        "./gradlew test --continue"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        MANIFESTS.contains(&name)
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
-        tree.has_any(&[
-            "build.gradle",
-            "build.gradle.kts",
-            "settings.gradle",
-            "settings.gradle.kts",
-        ])
+        tree.has_any(MANIFESTS)
     }
 
     fn layout(&self, tree: &Tree) -> Box<dyn Layout> {

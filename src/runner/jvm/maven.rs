@@ -19,6 +19,18 @@ impl Runner for Maven {
         "maven"
     }
 
+    fn family(&self) -> &'static str {
+        super::FAMILY
+    }
+
+    fn usual_command(&self) -> &'static str {
+        "mvn --batch-mode --fail-at-end test"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name == "pom.xml"
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         tree.has_any(&["pom.xml"])
     }

@@ -12,6 +12,8 @@ pub use maven::Maven;
 use super::{Job, Layout, Ran, Reported, Source, Tree, layout::is_under, name_of};
 use crate::id::TestId;
 
+const FAMILY: &str = "jvm";
+
 const EXTENSIONS: &[&str] = &["java", "kt", "groovy", "scala"];
 
 struct Classes {

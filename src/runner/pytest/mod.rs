@@ -23,6 +23,18 @@ impl Runner for Pytest {
         "pytest"
     }
 
+    fn is_manifest(&self, name: &str) -> bool {
+        [
+            "pyproject.toml",
+            "setup.py",
+            "setup.cfg",
+            "pytest.ini",
+            "tox.ini",
+            "requirements.txt",
+        ]
+        .contains(&name)
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         Settings::find(tree).is_some() || tree.has_any(&["conftest.py", "tests/conftest.py"])
     }

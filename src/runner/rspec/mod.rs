@@ -16,6 +16,14 @@ impl Runner for Rspec {
         "rspec"
     }
 
+    fn usual_command(&self) -> &'static str {
+        "bundle exec rspec"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        ["Gemfile", ".rspec"].contains(&name)
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         tree.has_any(&[".rspec", "spec/spec_helper.rb"])
     }

@@ -51,6 +51,18 @@ impl Runner for CargoTest {
         "cargo-test"
     }
 
+    fn family(&self) -> &'static str {
+        super::FAMILY
+    }
+
+    fn usual_command(&self) -> &'static str {
+        "cargo test --workspace --no-fail-fast"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name == "Cargo.toml"
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         tree.has_any(&["Cargo.toml"])
     }

@@ -14,6 +14,8 @@ pub use nextest::Nextest;
 use super::Job;
 use crate::id::TestId;
 
+const FAMILY: &str = "rust";
+
 const PINS: &[&str] = &["Cargo.lock", "rust-toolchain", "rust-toolchain.toml"];
 
 /// The name of one test that stands for all of a library's doctests, whose own names hold line

@@ -52,6 +52,18 @@ impl Runner for Nextest {
         "nextest"
     }
 
+    fn family(&self) -> &'static str {
+        super::FAMILY
+    }
+
+    fn usual_command(&self) -> &'static str {
+        "cargo nextest run --workspace --no-fail-fast"
+    }
+
+    fn is_manifest(&self, name: &str) -> bool {
+        name == "Cargo.toml"
+    }
+
     fn is_set_up(&self, tree: &Tree) -> bool {
         tree.has_any(&[CONFIGURATION])
     }
