@@ -20,7 +20,7 @@ pub use self::{
     diff::{Content, Diff, FileDiff},
     git::{CommitInfo, Repo, Touched},
     patch::MAX_PATCH_BYTES,
-    plugin::{Definition, PLUGIN_FOLDER, Plugin, Plugins},
+    plugin::{Definition, Grammar, PLUGIN_FOLDER, Plugin, Plugins},
     target::{Revision, Target},
 };
 

@@ -9,14 +9,13 @@ use miette::Result;
 use rayon::prelude::*;
 
 use super::{
-    grammar::Grammar,
     map::{Map, Unit, WHOLE_FILE},
     outline::{Function, Outline, bare_name, has_word},
     paths::{self, is_leftover},
     sources::content_digest,
 };
 use crate::{
-    change::{Diff, FileDiff, Kind, Repo},
+    change::{Diff, FileDiff, Grammar, Kind, Repo},
     id::{CommitId, TestId},
     runner::{folder_of, name_of},
 };

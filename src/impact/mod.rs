@@ -10,7 +10,6 @@
 mod analysis;
 mod build;
 mod focus;
-mod grammar;
 mod import;
 mod map;
 mod names;

@@ -363,6 +363,7 @@ fn a_bad_plugin_is_reported_by_file_and_key() {
         ("definitions.functions = ['fn']", "definitions.functions[0]"),
         ("tests = [{ header = '[' }]", "tests[0].header"),
         ("extends = 'cobol'", "extends"),
+        ("grammar.functions = ['fn']", "grammar"),
         (
             "examples = [{ text = 'x', tests = ['x'] }]",
             "examples[0].tests",

@@ -2,14 +2,15 @@
 
 use std::{collections::BTreeMap, fmt::Debug};
 
-use super::{Definition, Plugin, grammar::Grammar, spec::Fault};
+use super::{Definition, Plugin, patterns::Patterns, spec::Fault};
 use crate::change::COUNTER_NAMES;
 
 impl Plugin {
     pub(super) fn check(&self) -> Result<(), Fault> {
-        Grammar::check_parts(&self.spec)?;
-        let grammar = Grammar::new(&self.spec)?;
-        self.grammar.get_or_init(|| grammar);
+        self.spec.grammar.check()?;
+        Patterns::check_parts(&self.spec)?;
+        let patterns = Patterns::new(&self.spec)?;
+        self.patterns.get_or_init(|| patterns);
         for (index, example) in self.spec.examples.iter().enumerate() {
             let key = |name: &str| format!("examples[{index}].{name}");
             let text = &example.text;

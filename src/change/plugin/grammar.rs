@@ -1,119 +1,93 @@
-//! A plugin's patterns, compiled.
+//! What a function looks like to a language's tree-sitter parser, for `impact`.
+//!
+//! Patterns are quick and forgive broken text, which suits evidence. But to skip a test for certain,
+//! `impact` needs a parse.
 
-use itertools::Itertools;
-use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use serde::Deserialize;
+use tree_sitter::Language;
 
 use super::{
-    mask::Openers,
+    BUILT_IN,
     spec::{Fault, Spec},
 };
-use crate::change::COUNTER_NAMES;
 
-/// Stands in for an empty list of patterns.
-const NOTHING: &str = r"[^\s\S]";
-
-/// Patterns are over bytes and their classes are ASCII, which makes them quick to compile and run.
+/// A plugin's `[grammar]`. `docs/language-plugins.md` describes each key.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Grammar {
-    pub openers: Openers,
-    /// A pattern for each counter but the first.
-    pub counters: RegexSet,
-    /// Matches where a definition starts. Its first group takes part if that is a scope.
-    pub definition: Option<Regex>,
-    pub keywords: Vec<String>,
-    pub test_paths: Regex,
-    pub tests: Vec<TestRule>,
+    extensions: Vec<Vec<String>>,
+    pub functions: Vec<String>,
+    pub scopes: Vec<String>,
+    pub directives: Vec<String>,
+    pub inert_decorators: Vec<String>,
+    called_implicitly: Vec<String>,
+    pub is_dynamic: bool,
+    pub shares_folder: bool,
 }
 
-pub struct TestRule {
-    pub header: Regex,
-    pub unless: Option<Regex>,
-    pub scope: Option<Regex>,
-    pub source: Option<Regex>,
-}
+/// That of each built-in plugin, in order.
+static GRAMMARS: LazyLock<Vec<Grammar>> = LazyLock::new(|| {
+    let mut earlier = BTreeMap::new();
+    let specs = (BUILT_IN.iter()).map(|one| Spec::parse(one.name, one.text, &mut earlier));
+    let grammars = specs.map(|spec| spec.expect("tests load the built-in plugins").grammar);
+    grammars.collect()
+});
 
 impl Grammar {
-    pub fn new(spec: &Spec) -> Result<Self, Fault> {
-        let tests = spec.tests.iter().enumerate().map(|(index, rule)| {
-            let compile = |key, pattern| compile(&format!("tests[{index}].{key}"), pattern);
-            Ok(TestRule {
-                header: compile("header", &rule.header)?,
-                unless: rule
-                    .unless
-                    .as_ref()
-                    .map(|p| compile("unless", p))
-                    .transpose()?,
-                scope: rule
-                    .scope
-                    .as_ref()
-                    .map(|p| compile("scope", p))
-                    .transpose()?,
-                source: rule
-                    .source
-                    .as_ref()
-                    .map(|p| compile("source", p))
-                    .transpose()?,
-            })
-        });
-        let (scopes, functions) = (&spec.definitions.scopes, &spec.definitions.functions);
-        let definition = format!(r"\A(?:({})|{})", any(scopes), any(functions));
-        let has_definitions = !scopes.is_empty() || !functions.is_empty();
-        Ok(Self {
-            openers: Openers::new(&spec.syntax)?,
-            counters: counters(spec)?,
-            definition: (has_definitions.then(|| compile("definitions", &definition)))
-                .transpose()?,
-            keywords: spec.definitions.keywords.clone(),
-            test_paths: compile("test_paths", &any(&spec.test_paths))?,
-            tests: tests.try_collect()?,
+    pub fn for_path(path: &str) -> Option<&'static Self> {
+        Self::with_parser(path).map(|(grammar, _)| grammar)
+    }
+
+    pub fn with_parser(path: &str) -> Option<(&'static Self, Language)> {
+        let (_, wanted) = path.rsplit_once('.')?;
+        GRAMMARS.iter().zip(BUILT_IN).find_map(|(grammar, plugin)| {
+            let mut parsers = grammar.extensions.iter().zip(plugin.parsers);
+            let (_, parser) = parsers.find(|(own, _)| own.iter().any(|own| own == wanted))?;
+            Some((grammar, parser()))
         })
     }
 
-    /// Compiles one by one the patterns that `new` joins, so that a fault has its exact key.
-    pub fn check_parts(spec: &Spec) -> Result<(), Fault> {
-        for (name, pattern) in &spec.counters {
-            let key = format!("counters.{name}");
-            if !COUNTER_NAMES[1..].contains(&name.as_str()) {
-                let known = COUNTER_NAMES[1..].join(", ");
-                return Err(Fault::new(key, format!("expected one of {known}")));
-            }
-            compile(&key, pattern)?;
+    /// Whether the language or a test runner calls a function of this name, so that merely having
+    /// one matters.
+    pub fn is_called_implicitly(&self, name: &str) -> bool {
+        let mut known = self.called_implicitly.iter();
+        known.any(|known| match known.split_once('*') {
+            Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+            None => name == known,
+        })
+    }
+
+    /// A repository's plugin may inherit or copy a grammar, but one of its own would have no parser.
+    pub(super) fn check(&self) -> Result<(), Fault> {
+        match GRAMMARS.contains(self) {
+            true => Ok(()),
+            false => Err(Fault::new(
+                "grammar",
+                "only a built-in plugin has a parser; remove this table",
+            )),
         }
-        let lists = [
-            ("scopes", &spec.definitions.scopes),
-            ("functions", &spec.definitions.functions),
-        ];
-        for (name, patterns) in lists {
-            for (index, pattern) in patterns.iter().enumerate() {
-                let key = format!("definitions.{name}[{index}]");
-                if compile(&key, pattern)?.captures_len() < 2 {
-                    return Err(Fault::new(key, "no group captures the name"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_parser_has_its_extensions_and_knows_its_kinds_of_node() {
+        for (grammar, plugin) in GRAMMARS.iter().zip(BUILT_IN) {
+            for (index, parser) in plugin.parsers.iter().enumerate() {
+                let path = format!("a.{}", grammar.extensions[index][0]);
+                assert!(
+                    Grammar::with_parser(&path) == Some((grammar, parser())),
+                    "{path}"
+                );
+                for kind in grammar.functions.iter().chain(&grammar.scopes) {
+                    assert_ne!(parser().id_for_node_kind(kind, true), 0, "{path}: {kind}");
                 }
             }
         }
-        Ok(())
     }
-}
-
-fn counters(spec: &Spec) -> Result<RegexSet, Fault> {
-    let patterns = COUNTER_NAMES[1..].iter().map(|&name| {
-        let pattern = spec
-            .counters
-            .get(name)
-            .filter(|pattern| !pattern.is_empty());
-        pattern.map_or(NOTHING, String::as_str)
-    });
-    let set = RegexSetBuilder::new(patterns).unicode(false).build();
-    set.map_err(|error| Fault::new("counters", error))
-}
-
-fn any(patterns: &[String]) -> String {
-    match patterns {
-        [] => NOTHING.to_owned(),
-        _ => patterns.iter().map(|p| format!("(?:{p})")).join("|"),
-    }
-}
-
-fn compile(key: &str, pattern: &str) -> Result<Regex, Fault> {
-    let regex = RegexBuilder::new(pattern).unicode(false).build();
-    regex.map_err(|error| Fault::new(key, error))
 }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, ops::Range};
 use memchr::{memchr, memmem};
 
 use super::{
-    grammar::Grammar,
+    patterns::Patterns,
     spec::{Fault, Quote, Syntax},
 };
 
@@ -22,7 +22,7 @@ pub struct Code<'a> {
     pub(super) text: &'a str,
     pub(super) masked: Vec<u8>,
     pub(super) syntax: &'a Syntax,
-    pub(super) grammar: &'a Grammar,
+    pub(super) patterns: &'a Patterns,
     strings: Vec<Range<usize>>,
 }
 
@@ -137,19 +137,24 @@ impl Quote {
 }
 
 impl<'a> Code<'a> {
-    pub(super) fn new(text: &'a str, end: usize, syntax: &'a Syntax, grammar: &'a Grammar) -> Self {
+    pub(super) fn new(
+        text: &'a str,
+        end: usize,
+        syntax: &'a Syntax,
+        patterns: &'a Patterns,
+    ) -> Self {
         let bytes = &text.as_bytes()[..end];
         let mut code = Self {
             text,
             masked: bytes.to_vec(),
             syntax,
-            grammar,
+            patterns,
             strings: Vec::new(),
         };
         if text.starts_with('\u{feff}') {
             code.masked[..end.min(3)].fill(b'\n');
         }
-        let openers = &grammar.openers;
+        let openers = &patterns.openers;
         let is_trigger = |&byte: &u8| openers.triggers[usize::from(byte)];
         let mut from = 0;
         while let Some(skipped) = bytes[from..].iter().position(is_trigger) {
@@ -211,7 +216,7 @@ impl<'a> Code<'a> {
     pub fn count(&self, line: Range<usize>, counters: &mut [u32; 16]) {
         let line = self.masked[line].trim_ascii();
         if !line.is_empty() {
-            for kind in self.grammar.counters.matches(line) {
+            for kind in self.patterns.counters.matches(line) {
                 counters[kind + 1] += 1;
             }
         }

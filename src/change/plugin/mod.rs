@@ -1,9 +1,11 @@
 //! Language plugins: TOML files that say how a language's lines, definitions and tests look.
 
+mod built_in;
+mod definitions;
 mod examples;
 mod grammar;
 mod mask;
-mod outline;
+mod patterns;
 mod spec;
 
 use std::{
@@ -15,12 +17,14 @@ use std::{
     sync::OnceLock,
 };
 
+use itertools::Itertools;
 use miette::{IntoDiagnostic, Result, WrapErr};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3;
 
+pub use self::grammar::Grammar;
 pub(super) use self::mask::Code;
-use self::{grammar::Grammar, spec::Spec};
+use self::{built_in::BUILT_IN, patterns::Patterns, spec::Spec};
 use super::diff::decode;
 use crate::runner::name_of;
 
@@ -28,18 +32,6 @@ use crate::runner::name_of;
 pub const PLUGIN_FOLDER: &str = "lang-plugins";
 
 const PLAIN: &str = "plain";
-
-macro_rules! built_in {
-    ($($name:literal)*) => {
-        [$(($name, include_str!(concat!("../../../lang-plugins/", $name, ".toml")))),*]
-    };
-}
-
-/// Each comes after the one that it extends.
-const BUILT_IN: &[(&str, &str)] = &built_in! {
-    "plain" "c" "cpp" "csharp" "go" "java" "javascript" "kotlin" "php" "python" "ruby" "rust"
-    "scala" "shell" "sql" "typescript"
-};
 
 /// A function, class or the like.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,7 +49,7 @@ pub struct Plugin {
     name: String,
     spec: Spec,
     /// Compiled when the language is first met, to keep start-up quick.
-    grammar: OnceLock<Grammar>,
+    patterns: OnceLock<Patterns>,
 }
 
 impl Plugin {
@@ -71,7 +63,7 @@ impl Plugin {
     }
 
     pub fn may_hold_tests(&self, path: &str) -> bool {
-        !self.spec.tests.is_empty() && self.grammar().test_paths.is_match(path.as_bytes())
+        !self.spec.tests.is_empty() && self.patterns().test_paths.is_match(path.as_bytes())
     }
 
     /// The definitions outside any function's body, in the order of the text.
@@ -86,12 +78,13 @@ impl Plugin {
 
     /// The first `end` bytes of a text, with its comments and strings told from the rest.
     pub(super) fn code<'a>(&'a self, text: &'a str, end: usize) -> Code<'a> {
-        Code::new(text, end, &self.spec.syntax, self.grammar())
+        Code::new(text, end, &self.spec.syntax, self.patterns())
     }
 
-    fn grammar(&self) -> &Grammar {
-        self.grammar.get_or_init(|| {
-            Grammar::new(&self.spec).expect("tests compile built-in plugins, and `load` the others")
+    fn patterns(&self) -> &Patterns {
+        self.patterns.get_or_init(|| {
+            Patterns::new(&self.spec)
+                .expect("tests compile built-in plugins, and `load` the others")
         })
     }
 }
@@ -111,16 +104,17 @@ impl Plugins {
         let mut hasher = Xxh3::new();
         let mut tables = BTreeMap::new();
         let mut plugins: Vec<Plugin> = Vec::new();
-        let built_in = BUILT_IN.iter().map(|&(name, text)| (name, text, false));
+        let built_in = BUILT_IN.iter().map(|one| (one.name, one.text, false));
         let own = own.iter().map(|(name, text)| (&**name, &**text, true));
-        let changed = own.filter(|&(name, text, _)| !BUILT_IN.contains(&(name, text)));
-        for (name, text, is_own) in built_in.chain(changed) {
+        let changed =
+            own.filter(|&(name, text, _)| !built_in.clone().contains(&(name, text, false)));
+        for (name, text, is_own) in built_in.clone().chain(changed) {
             hasher.update(format!("{name}\0{text}\0").as_bytes());
             let plugin = Spec::parse(name, text, &mut tables).and_then(|spec| {
                 let plugin = Plugin {
                     name: name.to_owned(),
                     spec,
-                    grammar: OnceLock::new(),
+                    patterns: OnceLock::new(),
                 };
                 if is_own {
                     plugin.check()?;

@@ -6,7 +6,7 @@ use miette::{Report, miette};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::{PLAIN, PLUGIN_FOLDER};
+use super::{Grammar, PLAIN, PLUGIN_FOLDER};
 
 /// Keys that say which files a plugin is for and what it does with them, and are not inherited.
 const OWN_KEYS: [&str; 3] = ["extensions", "file_names", "examples"];
@@ -21,6 +21,7 @@ pub struct Spec {
     pub counters: BTreeMap<String, String>,
     pub definitions: Definitions,
     pub tests: Vec<TestRule>,
+    pub grammar: Grammar,
     pub examples: Vec<Example>,
 }
 

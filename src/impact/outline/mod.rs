@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use tree_sitter::{Node, Parser};
 
-use super::grammar::Grammar;
+use crate::change::Grammar;
 
 /// Larger files are generated, and count as if they had no grammar.
 const MOST_BYTES: usize = 8 << 20;
@@ -86,11 +86,12 @@ pub(super) fn has_word(code: &str, word: &str) -> bool {
 impl Outline {
     /// `None` for a language without a grammar.
     pub fn of(path: &str, text: &str) -> Option<Self> {
-        let grammar = Grammar::for_path(path).filter(|_| text.len() <= MOST_BYTES)?;
+        let (grammar, language) =
+            Grammar::with_parser(path).filter(|_| text.len() <= MOST_BYTES)?;
         // A checkout on Windows differs from its commit in nothing else.
         let text = text.replace("\r\n", "\n");
         let mut parser = Parser::new();
-        parser.set_language(&(grammar.language)()).ok()?;
+        parser.set_language(&language).ok()?;
         let tree = parser.parse(&text, None)?;
         let mut reader = Reader {
             grammar,
@@ -141,7 +142,7 @@ impl Reader<'_> {
         if syntax::is_verbatim(node) || self.depth >= MOST_DEPTH {
             out.push_str(text);
         } else {
-            let is_scope = self.grammar.scopes.contains(&node.kind());
+            let is_scope = syntax::is_among(node, &self.grammar.scopes);
             let outer_scopes = self.scopes.len();
             self.scopes
                 .extend(is_scope.then(|| syntax::name(node, self.text)).flatten());
@@ -185,7 +186,7 @@ impl Reader<'_> {
     }
 
     fn as_function<'tree>(&self, node: Node<'tree>) -> Option<(String, Node<'tree>)> {
-        if !self.grammar.functions.contains(&node.kind()) {
+        if !syntax::is_among(node, &self.grammar.functions) {
             return None;
         }
         Some((
@@ -206,7 +207,7 @@ impl Reader<'_> {
         let (mut signature, mut code) = (String::new(), String::new());
         let (is_nested, is_method) = (self.open_functions > 0, !self.scopes.is_empty());
         let is_method = is_method || name.contains('.');
-        let is_implicit = syntax::is_called_implicitly(&name);
+        let is_implicit = self.grammar.is_called_implicitly(bare_name(&name));
         self.scopes.push(name);
         self.open_functions += 1;
         self.depth += 1;
@@ -223,7 +224,11 @@ impl Reader<'_> {
         let decorators = syntax::decorators(node, prefixes);
         let decorators = Vec::from_iter(decorators.map(|node| syntax::text(node, self.text)));
         // A decorator runs on loading, and may register the function and show its docstring.
-        if is_nested || !decorators.iter().all(|text| syntax::is_inert(text)) {
+        if is_nested
+            || !decorators
+                .iter()
+                .all(|text| syntax::is_inert(text, self.grammar))
+        {
             out.push_str(&signature);
             out.extend(syntax::docstring(body).map(|node| syntax::text(node, self.text)));
         } else if is_implicit {

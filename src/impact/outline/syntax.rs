@@ -4,8 +4,14 @@ use std::iter::successors;
 
 use tree_sitter::Node;
 
+use crate::change::Grammar;
+
 pub fn text<'a>(node: Node, source: &'a str) -> &'a str {
     source.get(node.byte_range()).unwrap_or_default()
+}
+
+pub fn is_among(node: Node, kinds: &[String]) -> bool {
+    kinds.iter().any(|kind| kind == node.kind())
 }
 
 pub fn is_comment(node: Node) -> bool {
@@ -85,22 +91,10 @@ pub fn decorators<'tree>(
 }
 
 /// Whether a decorator is known to do nothing until its function is called.
-pub fn is_inert(decorator: &str) -> bool {
-    const INERT: &str = "staticmethod classmethod property setter deleter abstractmethod overload \
-        override Override Deprecated SuppressWarnings Test test should_panic ignore inline must_use \
-        allow expect doc";
+pub fn is_inert(decorator: &str, grammar: &Grammar) -> bool {
     let path = decorator.split(['(', '=']).next().unwrap_or(decorator);
     let last = super::identifiers(path).last();
-    INERT.split(' ').any(|word| Some(word) == last)
-}
-
-/// Whether the language or a test runner calls a function of this name, so that merely having one matters.
-pub fn is_called_implicitly(name: &str) -> bool {
-    let name = super::bare_name(name);
-    let names = "init TestMain equals hashCode toString Equals GetHashCode ToString String Error \
-        MarshalJSON UnmarshalJSON toJSON method_missing load_tests pytest_generate_tests \
-        setUpModule tearDownModule setup_module teardown_module setup_function teardown_function";
-    name.starts_with("__") && name.ends_with("__") || names.split(' ').any(|known| known == name)
+    (grammar.inert_decorators.iter()).any(|word| Some(word.as_str()) == last)
 }
 
 pub fn is_compile_time(function: Node, source: &str) -> bool {

@@ -129,6 +129,17 @@ fn what_acts_without_a_call_is_outside() {
 }
 
 #[test]
+fn what_is_inert_or_implicit_depends_on_the_language() {
+    // Rust's `#[expect]` does nothing, and this registers a validator on loading.
+    let old = "@api.expect(cart)\ndef f():\n  g()\n";
+    let new = old.replace("cart", "order");
+    assert_eq!(differences("a.py", old, &new), ["outside", "f"]);
+    let new = "<?php class A { function __toString() { g(); } }";
+    let found = differences("a.php", "<?php class A { }", new);
+    assert_eq!(found, ["outside", "A.__toString"]);
+}
+
+#[test]
 fn a_new_plain_function_leaves_the_outside_alone() {
     for (path, old, more) in [
         ("a.rs", "fn f() { g() }\n", "#[test]\nfn h() { g() }\n"),

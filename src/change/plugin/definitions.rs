@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr3, memrchr};
 
-use super::{Code, Definition, grammar::TestRule, spec::Blocks};
+use super::{Code, Definition, patterns::TestRule, spec::Blocks};
 
 /// Scopes that nest deeper are read as functions are: whole.
 const MAX_DEPTH: usize = 32;
@@ -31,14 +31,14 @@ impl Code<'_> {
 
     /// At least the definitions that reach into `places`, which are in order.
     pub fn definitions_around(&self, places: &[Range<usize>]) -> Vec<Definition> {
-        let found = self.outline(places).into_iter();
+        let found = self.find(places).into_iter();
         found.map(|found| found.definition).collect()
     }
 
     pub(super) fn tests(&self) -> Vec<Definition> {
-        let all = self.outline(std::slice::from_ref(&(0..self.len())));
+        let all = self.find(std::slice::from_ref(&(0..self.len())));
         let is_test = |found: &&Found| {
-            let mut rules = self.grammar.tests.iter();
+            let mut rules = self.patterns.tests.iter();
             rules.any(|rule| self.is_test(found, &all, rule))
         };
         let tests = all.iter().filter(is_test);
@@ -60,9 +60,9 @@ impl Code<'_> {
             && (rule.source.as_ref()).is_none_or(|pattern| pattern.is_match(source()))
     }
 
-    fn outline(&self, places: &[Range<usize>]) -> Vec<Found> {
+    fn find(&self, places: &[Range<usize>]) -> Vec<Found> {
         let mut all: Vec<Found> = Vec::new();
-        if self.grammar.definition.is_none() {
+        if self.patterns.definition.is_none() {
             return all;
         }
         let mut open: Vec<usize> = Vec::new();
@@ -142,9 +142,9 @@ impl Code<'_> {
 
     /// The names in the header that starts at `at`, whether it is a scope's, and its end.
     fn header(&self, at: usize) -> Option<(Vec<String>, bool, usize)> {
-        let pattern = self.grammar.definition.as_ref()?;
+        let pattern = self.patterns.definition.as_ref()?;
         let rest = &self.masked[at..self.len().min(at + MAX_HEADER_BYTES)];
-        let is_keyword = |word: &[u8]| self.grammar.keywords.iter().any(|k| k.as_bytes() == word);
+        let is_keyword = |word: &[u8]| self.patterns.keywords.iter().any(|k| k.as_bytes() == word);
         // Few lines match, and asking only whether one does is several times as quick.
         if !pattern.is_match(rest) {
             return None;
