@@ -9,7 +9,9 @@ use super::{
     Examples,
     trees::{Table, Trees},
 };
+use crate::store::checked;
 
+const STAMP: &str = "testcast prior 1\n";
 const SHIPPED: &[u8] = include_bytes!("../../models/prior.bin");
 const MAX_BYTES: u64 = 64 << 20;
 const ROUNDS: usize = 300;
@@ -25,7 +27,8 @@ impl Prior {
     /// The prior in a file, or else the one that is compiled in.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         let Some(file) = file else {
-            return postcard::from_bytes(SHIPPED).into_diagnostic();
+            return checked::decode(STAMP, SHIPPED)
+                .ok_or_else(|| miette!("the shipped prior is damaged"));
         };
         let read = || match fs::metadata(file)?.len() > MAX_BYTES {
             true => Err(std::io::Error::other(format!(
@@ -37,10 +40,14 @@ impl Prior {
         let bytes = read()
             .into_diagnostic()
             .wrap_err_with(|| format!("can't read {}", file.display()))?;
-        postcard::from_bytes(&bytes).map_err(|_| {
+        checked::decode(STAMP, &bytes).ok_or_else(|| {
+            let fault = match bytes.starts_with(STAMP.as_bytes()) {
+                true => "is damaged",
+                false => "is not a prior of this version",
+            };
             miette!(
                 help = "`testcast prior` makes one",
-                "{} is not a prior",
+                "{} {fault}",
                 file.display()
             )
         })
@@ -65,6 +72,29 @@ impl Prior {
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        postcard::to_stdvec(self).into_diagnostic()
+        checked::encode(STAMP, self).into_diagnostic()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prior_with_any_part_altered_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let load = |bytes: &[u8]| {
+            fs::write(&file, bytes).unwrap();
+            Prior::load(Some(file.path())).map_err(|error| error.to_string())
+        };
+        let bytes = Prior::load(None).unwrap().to_bytes().unwrap();
+        assert!(load(&bytes).is_ok());
+        // The first of these is in a figure's name, which nothing but the checksum can check.
+        for at in [STAMP.len() + 4, bytes.len() / 2, bytes.len() - 1] {
+            let mut altered = bytes.clone();
+            altered[at] ^= 1;
+            assert!(load(&altered).is_err_and(|error| error.ends_with("is damaged")));
+        }
+        assert!(load(b"").is_err_and(|error| error.contains("is not a prior")));
     }
 }

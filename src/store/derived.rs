@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result, WrapErr, ensure};
 use serde::{Serialize, de::DeserializeOwned};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::Store;
+use super::{Store, checked};
 
 /// Starts each file. postcard does not describe itself, so another build's types could misread it.
 /// Between releases, raise the layout when a saved type changes.
@@ -25,20 +24,14 @@ impl Store {
     /// What was last saved under `name`, unless it is damaged or comes from another build.
     pub fn load<T: DeserializeOwned>(&self, name: &str, place: Place) -> Option<T> {
         let bytes = self.files.derived(&file(name, place).ok()?, place).ok()??;
-        let (body, checksum) = bytes.strip_prefix(STAMP.as_bytes())?.split_last_chunk()?;
-        if xxh3_64(body) != u64::from_le_bytes(*checksum) {
-            return None;
-        }
-        let (value, rest) = postcard::take_from_bytes(body).ok()?;
-        rest.is_empty().then_some(value)
+        checked::decode(STAMP, &bytes)
     }
 
     /// Replaces what is saved under `name`, atomically.
     pub fn save<T: Serialize + ?Sized>(&self, name: &str, place: Place, value: &T) -> Result<()> {
-        let mut bytes = postcard::to_extend(value, Vec::from(STAMP))
+        let bytes = checked::encode(STAMP, value)
             .into_diagnostic()
             .wrap_err_with(|| format!("can't encode `{name}`"))?;
-        bytes.extend(xxh3_64(&bytes[STAMP.len()..]).to_le_bytes());
         self.files.replace(&file(name, place)?, place, bytes.into())
     }
 

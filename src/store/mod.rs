@@ -7,6 +7,7 @@ pub mod artifact;
 mod bucket;
 mod cache;
 mod catalog;
+pub(crate) mod checked;
 mod compact;
 mod derived;
 mod files;
