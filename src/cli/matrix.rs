@@ -208,7 +208,7 @@ impl Matrix {
             let combinations = array.covered_by(rows).combinations;
             format!("Combinations:    {combinations}\nGenerated tests: {rows}\n")
         } else {
-            model.sheet(&array.rows[..rows]).render(self.format)?
+            model.sheet(&array.rows[..rows])?.render(self.format)?
         };
         if self.rows.is_some() {
             note(coverage(&array, rows));

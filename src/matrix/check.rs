@@ -9,7 +9,7 @@ use super::{
     goal::{Goal, Strength},
     model::Model,
     sheet::Sheet,
-    solver::Solver,
+    solver::{Solver, complete_in_any},
     source::Source,
     space::{Combination, Row, Value},
     table::{Record, Table},
@@ -62,7 +62,7 @@ impl Model {
         let mut valid = vec![Vec::new(); kinds.len()];
         for record in &table.records {
             let values = self.with_results(&table, record);
-            match values.and_then(|values| self.classify(&mut solvers, &values)) {
+            match self.classify(&mut solvers, values)? {
                 Ok((kind, row)) => valid[kind].push(row),
                 Err(problem) => verdict.invalid.push(table.about(record, problem)),
             }
@@ -76,7 +76,7 @@ impl Model {
             // What this kind of row can't reach stays wanted of the next kind.
             for (index, wanted) in wanted.iter_mut().enumerate().filter(|(_, wanted)| **wanted) {
                 let tuple = tuples.decode(index);
-                if solver.reaches(&tuple) {
+                if solver.reaches(&tuple)? {
                     *wanted = false;
                     verdict.missing += 1;
                     verdict
@@ -98,14 +98,11 @@ impl Model {
         let (mut kept, mut seeds) = (Vec::new(), Vec::new());
         let mut notes = table.unknown_columns().collect_vec();
         for record in &table.records {
-            let values = table.whole(record).and_then(|values| {
-                self.classify(&mut solvers, &values)?;
-                let is_new = seen.insert(values.clone());
-                is_new
-                    .then_some(values)
-                    .ok_or("it repeats an earlier row".to_owned())
-            });
-            match values {
+            let values = table.whole(record);
+            match self.classify(&mut solvers, values.clone())?.and(values) {
+                Ok(values) if !seen.insert(values.clone()) => {
+                    notes.push(table.about(record, "it repeats an earlier row"));
+                }
                 Ok(values) => {
                     seeds.push(values);
                     kept.push(record);
@@ -120,7 +117,7 @@ impl Model {
             },
             false,
         )?;
-        let mut sheet = self.sheet(&array.rows);
+        let mut sheet = self.sheet(&array.rows)?;
 
         // Aliases take turns, so a dropped row would otherwise rename those after it.
         for ((record, row), cells) in kept.iter().zip(&array.rows).zip(&mut sheet.rows) {
@@ -156,11 +153,15 @@ impl Model {
     }
 
     /// The kind of row that has these values, and such a row; or what is wrong with them.
-    fn classify(&self, solvers: &mut [Solver], values: &[Value]) -> Result<(usize, Row), String> {
-        let mut completions = solvers.iter_mut().map(|s| s.complete(values)).enumerate();
-        completions
-            .find_map(|(kind, row)| Some((kind, row?)))
-            .ok_or_else(|| self.fault(values))
+    fn classify(
+        &self,
+        solvers: &mut [Solver],
+        values: Result<Combination, String>,
+    ) -> Result<Result<(usize, Row), String>> {
+        Ok(match values {
+            Ok(values) => complete_in_any(solvers, &values)?.ok_or_else(|| self.fault(&values)),
+            Err(problem) => Err(problem),
+        })
     }
 
     fn fault(&self, values: &[Value]) -> String {

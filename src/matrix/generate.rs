@@ -59,10 +59,17 @@ impl Model {
 
         for (kind, rules) in self.kinds().iter().enumerate() {
             let solver = &mut Solver::new(rules);
-            let placed = unplaced.extract_if(.., |(_, seed)| solver.reaches(seed));
-            let (places, mut seeds): (Vec<_>, Vec<_>) = placed.unzip();
+            let (mut places, mut seeds) = (Vec::new(), Vec::new());
+            for (place, seed) in std::mem::take(&mut unplaced) {
+                if solver.reaches(&seed)? {
+                    places.push(place);
+                    seeds.push(seed);
+                } else {
+                    unplaced.push((place, seed));
+                }
+            }
             if kind == 0 {
-                seeds.extend(favourite(&options.usage, &seeds, solver));
+                seeds.extend(favourite(&options.usage, &seeds, solver)?);
                 if compound {
                     seeds = submodels::combine(
                         self,
@@ -79,7 +86,7 @@ impl Model {
                 wanted: &goal.wanted,
                 seeds: &seeds,
             };
-            let mut rows = problem.solve(solver, options.effort, random);
+            let mut rows = problem.solve(solver, options.effort, random)?;
             problem.favour(&mut rows, &weights, solver, random);
             let arranged = order::arrange(&self.space, &mut goal, &usage, &rows, places.len());
             entries.extend(
@@ -100,11 +107,12 @@ fn favourite(
     usage: &[(Combination, f64)],
     seeds: &[Combination],
     solver: &mut Solver,
-) -> Option<Combination> {
-    let mut by_use = usage.iter().sorted_by(|a, b| b.1.total_cmp(&a.1));
-    let (values, _) = by_use.find(|(values, _)| solver.reaches(values))?;
-    let seeded = seeds
-        .iter()
-        .any(|seed| values.iter().all(|v| seed.contains(v)));
-    (!seeded).then(|| values.clone())
+) -> Result<Option<Combination>> {
+    for (values, _) in usage.iter().sorted_by(|a, b| b.1.total_cmp(&a.1)) {
+        if solver.reaches(values)? {
+            let has_it = |seed: &Combination| values.iter().all(|v| seed.contains(v));
+            return Ok((!seeds.iter().any(has_it)).then(|| values.clone()));
+        }
+    }
+    Ok(None)
 }

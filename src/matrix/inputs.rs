@@ -5,7 +5,13 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use miette::{Result, ensure};
 
-use super::{model::Model, solver::Solver, source::Source, space::Combination, table::Table};
+use super::{
+    model::Model,
+    solver::{Solver, complete_in_any},
+    source::Source,
+    space::Combination,
+    table::Table,
+};
 
 const COUNT_COLUMNS: [&str; 5] = ["count", "users", "installs", "uses", "share"];
 
@@ -20,7 +26,7 @@ impl Model {
         for record in &table.records {
             let (values, problems) = table.partial(record);
             notes.extend(problems.iter().map(|problem| table.about(record, problem)));
-            if !solvers.iter_mut().any(|solver| solver.reaches(&values)) {
+            if complete_in_any(&mut solvers, &values)?.is_none() {
                 notes.push(table.about(record, "the row is left out, as it breaks a constraint"));
             } else if !values.is_empty() {
                 seeds.push(values);

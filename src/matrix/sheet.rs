@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     model::Model,
-    solver::Solver,
+    solver::{Solver, complete_in_any},
     space::{Combination, Row},
 };
 
@@ -36,27 +36,24 @@ pub struct Sheet {
 
 impl Model {
     /// Spells out valid rows. Aliases take turns, and a result that is not determined is `?`.
-    pub fn sheet(&self, rows: &[Row]) -> Sheet {
+    pub fn sheet(&self, rows: &[Row]) -> Result<Sheet> {
         let mut sheet = self.partial_sheet(rows);
         let inputs = self.inputs();
         let kinds = self.kinds();
         for column in self.parameters.iter().positions(|p| p.is_result()) {
             let mut solvers = kinds.iter().map(Solver::new).collect_vec();
             for (row, cells) in rows.iter().zip(&mut sheet.rows) {
-                let mut others = self
-                    .space
-                    .values(column)
-                    .filter(|&value| value != row[column]);
-                let undetermined = others.any(|other| {
+                let others = self.space.values(column);
+                for other in others.filter(|&value| value != row[column]) {
                     let values = inputs.iter().map(|&c| row[c]).chain([other]).collect_vec();
-                    solvers.iter_mut().any(|solver| solver.reaches(&values))
-                });
-                if undetermined {
-                    cells[column] = Some("?".to_owned());
+                    if complete_in_any(&mut solvers, &values)?.is_some() {
+                        cells[column] = Some("?".to_owned());
+                        break;
+                    }
                 }
             }
         }
-        sheet
+        Ok(sheet)
     }
 
     /// Spells out rows that may have blanks, as seed rows do.

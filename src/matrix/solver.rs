@@ -16,10 +16,12 @@ use super::{
     space::{Combination, Row, Value},
 };
 
-/// The decisions that one question about a new model may take, beyond ten for each variable. Real
-/// models need a few hundred, and a disguised pigeonhole problem would need years.
-const MAX_DECISIONS: u64 = 100_000;
+/// The decisions that one question may take, beyond ten for each variable. Real models
+/// need a few hundred, and a disguised pigeonhole problem would need years. Unit tests
+/// give up sooner.
+const MAX_DECISIONS: u64 = if cfg!(test) { 1_000 } else { 100_000 };
 
+/// Each question fails if it takes over [`MAX_DECISIONS`].
 pub struct Solver<'a> {
     pub rules: &'a Rules,
     circuit: Circuit,
@@ -41,26 +43,20 @@ impl<'a> Solver<'a> {
     }
 
     /// Whether some valid row has all of these values.
-    pub fn reaches(&mut self, values: &[Value]) -> bool {
-        let known = self.reachable.entry(self.circuit.literals(values));
-        *known.or_insert_with_key(|literals| self.circuit.solve(literals))
-    }
-
-    /// Like [`Self::reaches`], for a model that may prove too hard.
-    pub fn try_reaches(&mut self, values: &[Value]) -> Result<bool> {
+    pub fn reaches(&mut self, values: &[Value]) -> Result<bool> {
         Ok(match self.reachable.entry(self.circuit.literals(values)) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(new) => {
-                let answer = self.circuit.solve_within(new.key(), MAX_DECISIONS)?;
+                let answer = self.circuit.solve(new.key())?;
                 *new.insert(answer)
             }
         })
     }
 
     /// A valid row with these values.
-    pub fn complete(&mut self, values: &[Value]) -> Option<Row> {
-        if !self.circuit.solve(&self.circuit.literals(values)) {
-            return None;
+    pub fn complete(&mut self, values: &[Value]) -> Result<Option<Row>> {
+        if !self.circuit.solve(&self.circuit.literals(values))? {
+            return Ok(None);
         }
         let space = &self.rules.space;
         let chosen = |column| {
@@ -69,30 +65,43 @@ impl<'a> Solver<'a> {
         };
         let mut row = (0..space.width()).map(chosen).collect_vec();
         space.assign(&mut row, values);
-        Some(row)
+        Ok(Some(row))
     }
 
     /// A valid row with the `required` values, which is like `row` but for cells that clash.
-    pub fn nearest(&mut self, row: &[Value], required: &[Value]) -> Option<Row> {
+    pub fn nearest(&mut self, row: &[Value], required: &[Value]) -> Result<Option<Row>> {
         let taken = self.rules.space.spread(required);
         let free = row.iter().zip(taken).filter(|(_, taken)| taken.is_none());
         let mut values: Combination = required.to_vec();
         values.extend(free.map(|(value, _)| value));
         loop {
-            if let Some(row) = self.complete(&values) {
-                return Some(row);
+            if let Some(row) = self.complete(&values)? {
+                return Ok(Some(row));
             }
             let core = self.circuit.core();
             let clashes = |&at: &usize| self.circuit.inputs[values[at]].is_some_and(&core);
-            values.remove((required.len()..values.len()).rfind(clashes)?);
+            let Some(clash) = (required.len()..values.len()).rfind(clashes) else {
+                return Ok(None);
+            };
+            values.remove(clash);
         }
     }
+}
+
+/// The first solver that has a valid row with these values, and that row.
+pub fn complete_in_any(solvers: &mut [Solver], values: &[Value]) -> Result<Option<(usize, Row)>> {
+    for (kind, solver) in solvers.iter_mut().enumerate() {
+        if let Some(row) = solver.complete(values)? {
+            return Ok(Some((kind, row)));
+        }
+    }
+    Ok(None)
 }
 
 /// Rules that no row obeys together, though one does if any is left out. `None` if all is well.
 pub fn clash(rules: &Rules) -> Result<Option<Vec<usize>>> {
     let (mut circuit, outputs) = Circuit::new(rules);
-    if circuit.solve_within(&outputs, MAX_DECISIONS)? {
+    if circuit.solve(&outputs)? {
         return Ok(None);
     }
     let core = circuit.core();
@@ -100,7 +109,7 @@ pub fn clash(rules: &Rules) -> Result<Option<Vec<usize>>> {
     for candidate in suspects.clone() {
         let others = suspects.iter().copied().filter(|&rule| rule != candidate);
         let assumed = others.clone().map(|rule| outputs[rule]).collect_vec();
-        if !circuit.solve_within(&assumed, MAX_DECISIONS)? {
+        if !circuit.solve(&assumed)? {
             suspects = others.collect();
         }
     }
@@ -200,22 +209,17 @@ impl Circuit {
         self.sat.add_clause_ref(clause).expect(INFALLIBLE);
     }
 
-    fn solve(&mut self, assumptions: &[Lit]) -> bool {
-        self.sat.solve_assumps(assumptions).expect(INFALLIBLE) == SolverResult::Sat
-    }
-
-    fn solve_within(&mut self, assumptions: &[Lit], decisions: u64) -> Result<bool> {
-        let left = Cell::new(decisions + 10 * u64::from(self.variables));
+    fn solve(&mut self, assumptions: &[Lit]) -> Result<bool> {
+        let left = Cell::new(MAX_DECISIONS + 10 * u64::from(self.variables));
         // BatSat asks before each decision.
         let is_spent = move || left.replace(left.get().saturating_sub(1)) == 0;
         self.sat.batsat_mut().cb_mut().set_stop(is_spent);
         let result = self.sat.solve_assumps(assumptions).expect(INFALLIBLE);
-        self.sat.batsat_mut().cb_mut().set_stop(|| false);
         ensure!(
             result != SolverResult::Interrupted,
             help =
                 "simplify them; look for parameters that must all differ and have too few values",
-            "the constraints are too hard to decide in {decisions} steps"
+            "the constraints are too hard to decide in {MAX_DECISIONS} steps"
         );
         Ok(result == SolverResult::Sat)
     }
@@ -234,21 +238,41 @@ impl Circuit {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::matrix::{Model, Source, Syntax};
+    use itertools::Itertools;
+
+    use crate::matrix::{Model, Options, Source, Strength, Syntax};
+
+    /// Twelve parameters of eleven values, which must all differ if `condition` holds.
+    fn pigeons(condition: &str) -> miette::Result<Model> {
+        let parameters = (0..12).map(|at| format!("p{at}: 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n"));
+        let apart = (0..12).array_combinations();
+        let apart =
+            apart.map(|[one, other]| format!("IF {condition} THEN [p{one}] <> [p{other}];\n"));
+        // The largest parameters are combined first.
+        let values = (1..=12).join(", ");
+        let text = format!(
+            "a: {values}\nb: {values}\n{}",
+            parameters.chain(apart).join("")
+        );
+        Model::parse(&Source::new("model", text), Syntax::default())
+    }
+
+    fn is_too_hard<T>(result: miette::Result<T>) -> bool {
+        result.is_err_and(|error| error.to_string().contains("too hard"))
+    }
 
     #[test]
-    fn a_question_that_takes_too_many_steps_is_refused() {
-        let pigeons = (0..12).map(|at| format!("p{at}: 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n"));
-        let source = Source::new("model", pigeons.collect::<String>());
-        let space = Model::parse(&source, Syntax::default()).unwrap().space;
-        let in_hole =
-            |pigeon, hole| Formula::Among(pigeon, vec![space.values(pigeon).start + hole]);
-        let apart = (0..12).array_combinations().cartesian_product(0..11);
-        let apart =
-            apart.map(|([one, other], hole)| in_hole(one, hole).implies(!in_hole(other, hole)));
-        let (mut circuit, outputs) = Circuit::new(&Rules::new(&space, apart));
-        assert!(circuit.solve_within(&outputs, 0).is_err());
-        assert!(circuit.solve(&outputs[..20]));
+    fn a_value_that_takes_too_many_steps_is_refused() {
+        assert!(is_too_hard(pigeons("[a] = 1")));
+    }
+
+    #[test]
+    fn a_combination_that_takes_too_many_steps_is_refused() {
+        let model = pigeons("[a] = 1 AND [b] = 1").unwrap();
+        assert!(is_too_hard(model.generate(&Options::default())));
+        let header = Source::new("rows", model.parameter_names().join("\t") + "\n");
+        assert!(is_too_hard(model.check(&header, Strength::default())));
+        let seeds = Source::new("seeds", "a\tb\n1\t1\n");
+        assert!(is_too_hard(model.read_seeds(&seeds, &mut Vec::new())));
     }
 }

@@ -25,20 +25,18 @@ pub fn combine(
     random: &mut Random,
 ) -> Result<Vec<Row>> {
     // Completed once, so that all sub-models agree on the cells that a seed leaves open.
-    let seeds = seeds
-        .iter()
-        .filter_map(|seed| solver.complete(seed))
-        .collect_vec();
+    let seeds = seeds.iter().map(|seed| solver.complete(seed));
+    let seeds: Vec<_> = seeds.flatten_ok().try_collect()?;
     let mut cover =
         |solver: &mut Solver, columns: &[usize], strength, seeds: &[Row]| -> Result<_> {
             let tuples = &Tuples::of(&solver.rules.space, columns, strength)?;
             let wanted = &vec![true; tuples.count()];
-            Ok(Problem {
+            Problem {
                 tuples,
                 wanted,
                 seeds,
             }
-            .solve(solver, effort, random))
+            .solve(solver, effort, random)
         };
 
     let mut compounds = Compounds::default();

@@ -94,7 +94,7 @@ fn a_damaged_matrix_model_gives_rows_or_a_message() {
             effort: Effort::Quick,
             ..matrix::Options::default()
         })?;
-        model.sheet(&array.rows).render(Format::Tsv)
+        model.sheet(&array.rows)?.render(Format::Tsv)
     };
     rows(PICT.as_bytes()).unwrap();
     let noise = r#"( @ | WHEN |NOT |99999999999999999999|[-\[\]{}()<>"~|,:;*$#\\ \né0-3]){0,2}"#;
@@ -106,7 +106,7 @@ fn a_damaged_matrix_model_gives_rows_or_a_message() {
 }
 
 #[test]
-fn a_damaged_prior_predicts_or_is_refused_by_name() {
+fn a_damaged_prior_is_refused_by_name() {
     let repo = shop::regular(3);
     let file = repo.path().join(".git/prior.bin");
     let options = Options {
@@ -120,10 +120,9 @@ fn a_damaged_prior_predicts_or_is_refused_by_name() {
     };
     let sound = fs::read(own("models/prior.bin")).unwrap();
     predict(&sound).unwrap();
-    for_each_damaged(&sound, ANY_BYTES, 60, |prior| {
-        if let Err(error) = predict(prior) {
-            assert!(error.to_string().ends_with("prior.bin is not a prior"));
-        }
+    for_each_damaged(&sound, ANY_BYTES, 60, |prior| match predict(prior) {
+        Ok(_) => assert!(prior == sound),
+        Err(error) => assert!(error.to_string().contains("prior.bin is ")),
     });
 }
 

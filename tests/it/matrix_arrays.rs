@@ -21,7 +21,7 @@ fn generate(text: &str, strength: usize) -> miette::Result<Vec<Vec<usize>>> {
         ..Options::default()
     })?;
     assert!(text.contains('{') || array.gains.iter().rev().is_sorted());
-    let sheet = model.sheet(&array.rows);
+    let sheet = model.sheet(&array.rows).unwrap();
     let verdict = model.check(&Source::new("rows", sheet.render(Format::Tsv)?), strength)?;
     assert!(
         verdict.invalid.is_empty() && verdict.missing == 0,

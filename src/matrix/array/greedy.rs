@@ -3,7 +3,10 @@
 //! Each row takes the value of the new column that covers most. What is still missing then goes
 //! into blank cells, or into new rows.
 
+use std::convert::identity;
+
 use itertools::Itertools;
+use miette::Result;
 
 use super::Problem;
 use crate::matrix::{
@@ -19,10 +22,10 @@ pub fn build(
     solver: &mut Solver,
     start: &[Combination],
     random: &mut Random,
-) -> Vec<Row> {
+) -> Result<Vec<Row>> {
     let space = &solver.rules.space;
-    let Some(any_row) = solver.complete(&[]) else {
-        return Vec::new();
+    let Some(any_row) = solver.complete(&[])? else {
+        return Ok(Vec::new());
     };
     let blank = Draft {
         cells: vec![None; space.width()],
@@ -31,9 +34,9 @@ pub fn build(
     let mut drafts = Vec::new();
     for values in problem.seeds.iter().chain(start) {
         let mut draft = blank.clone();
-        if !draft.take(values, solver) {
+        if !draft.take(values, solver)? {
             for &value in values {
-                draft.take(&[value], solver);
+                draft.take(&[value], solver)?;
             }
         }
         drafts.push(draft);
@@ -48,10 +51,10 @@ pub fn build(
             layers: problem.tuples.layers.iter().filter_map(place).collect(),
             missing: &mut missing,
         };
-        growth.widen(&mut drafts, solver, random);
-        growth.lengthen(&mut drafts, &order[..=done], &blank, solver);
+        growth.widen(&mut drafts, solver, random)?;
+        growth.lengthen(&mut drafts, &order[..=done], &blank, solver)?;
     }
-    drafts.into_iter().map(|draft| draft.witness).collect()
+    Ok(drafts.into_iter().map(|draft| draft.witness).collect())
 }
 
 /// A row with blanks.
@@ -64,26 +67,26 @@ struct Draft {
 
 impl Draft {
     /// Takes the values, if they fit into blanks and the row can still be completed.
-    fn take(&mut self, values: &[Value], solver: &mut Solver) -> bool {
+    fn take(&mut self, values: &[Value], solver: &mut Solver) -> Result<bool> {
         let space = &solver.rules.space;
         let fits = |&value: &Value| self.cells[space.column(value)].is_none_or(|v| v == value);
         if !values.iter().all(fits) {
-            return false;
+            return Ok(false);
         }
         let mut witness = self.witness.clone();
         space.assign(&mut witness, values);
         if !solver.rules.still_allow(&witness, values) {
             let all = values.iter().chain(self.cells.iter().flatten());
-            match solver.complete(&all.copied().collect_vec()) {
+            match solver.complete(&all.copied().collect_vec())? {
                 Some(row) => witness = row,
-                None => return false,
+                None => return Ok(false),
             }
         }
         self.witness = witness;
         for &value in values {
             self.cells[space.column(value)] = Some(value);
         }
-        true
+        Ok(true)
     }
 }
 
@@ -96,7 +99,12 @@ struct Growth<'a> {
 }
 
 impl Growth<'_> {
-    fn widen(&mut self, drafts: &mut [Draft], solver: &mut Solver, random: &mut Random) {
+    fn widen(
+        &mut self,
+        drafts: &mut [Draft],
+        solver: &mut Solver,
+        random: &mut Random,
+    ) -> Result<()> {
         for draft in drafts.iter() {
             self.strike(draft);
         }
@@ -113,11 +121,14 @@ impl Growth<'_> {
                 }
             });
             gains.sort_by_key(|&(_, gain)| gain);
-            let mut useful = gains.iter().rev().take_while(|&&(_, gain)| gain > 0);
-            if useful.any(|&(value, _)| draft.take(&[value], solver)) {
-                self.strike(draft);
+            for &(value, _) in gains.iter().rev().take_while(|&&(_, gain)| gain > 0) {
+                if draft.take(&[value], solver)? {
+                    self.strike(draft);
+                    break;
+                }
             }
         }
+        Ok(())
     }
 
     fn lengthen(
@@ -126,7 +137,7 @@ impl Growth<'_> {
         columns: &[usize],
         blank: &Draft,
         solver: &mut Solver,
-    ) {
+    ) -> Result<()> {
         let has_room = |draft: &Draft| columns.iter().any(|&c| draft.cells[c].is_none());
         let mut open = drafts.iter().positions(has_room).collect_vec();
         for (layer, position) in self.layers.clone() {
@@ -135,26 +146,28 @@ impl Growth<'_> {
                     continue;
                 }
                 let tuple = layer.decode(index);
-                if !solver.reaches(&tuple) {
+                if !solver.reaches(&tuple)? {
                     self.missing[index] = false;
                     continue;
                 }
-                let taker = open
-                    .iter()
-                    .position(|&row| drafts[row].take(&tuple, solver));
-                let at = taker.unwrap_or_else(|| {
-                    let mut draft = blank.clone();
-                    draft.take(&tuple, solver);
-                    open.push(drafts.len());
-                    drafts.push(draft);
-                    open.len() - 1
-                });
+                let takes = open.iter().map(|&row| drafts[row].take(&tuple, solver));
+                let at = match takes.process_results(|mut takes| takes.position(identity))? {
+                    Some(at) => at,
+                    None => {
+                        let mut draft = blank.clone();
+                        draft.take(&tuple, solver)?;
+                        open.push(drafts.len());
+                        drafts.push(draft);
+                        open.len() - 1
+                    }
+                };
                 self.strike(&drafts[open[at]]);
                 if !has_room(&drafts[open[at]]) {
                     open.remove(at);
                 }
             }
         }
+        Ok(())
     }
 
     fn strike(&mut self, draft: &Draft) {

@@ -6,6 +6,7 @@ mod orthogonal;
 mod search;
 
 use itertools::Itertools;
+use miette::Result;
 
 use self::coverage::Coverage;
 use super::{
@@ -36,18 +37,23 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    pub fn solve(&self, solver: &mut Solver, effort: Effort, random: &mut Random) -> Vec<Row> {
-        let mut rows = greedy::build(self, solver, &[], random);
-        if let Some(start) = orthogonal::start(self.tuples, solver, rows.len()) {
-            let constructed = greedy::build(self, solver, &start, random);
+    pub fn solve(
+        &self,
+        solver: &mut Solver,
+        effort: Effort,
+        random: &mut Random,
+    ) -> Result<Vec<Row>> {
+        let mut rows = greedy::build(self, solver, &[], random)?;
+        if let Some(start) = orthogonal::start(self.tuples, solver, rows.len())? {
+            let constructed = greedy::build(self, solver, &start, random)?;
             if constructed.len() <= rows.len() {
                 rows = constructed;
             }
         }
-        match Coverage::new(&solver.rules.space, self, &rows) {
+        Ok(match Coverage::new(&solver.rules.space, self, &rows) {
             Some(coverage) => search::shrink(coverage, self, solver, effort, random),
             None => rows,
-        }
+        })
     }
 
     /// Draws again, by the values' weights, each cell on which no tuple depends.

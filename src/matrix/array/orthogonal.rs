@@ -6,19 +6,33 @@
 use std::iter::successors;
 
 use itertools::Itertools;
+use miette::Result;
 
-use crate::matrix::{solver::Solver, space::Combination, tuples::Tuples};
+use crate::matrix::{
+    solver::Solver,
+    space::{Combination, Value},
+    tuples::Tuples,
+};
 
 /// Partial rows that cover the largest columns, where that may lead to under `rows` rows.
-pub fn start(tuples: &Tuples, solver: &mut Solver, rows: usize) -> Option<Vec<Combination>> {
-    let layer = tuples.layers.iter().max_by_key(|l| l.exclusive.len())?;
-    let space = &solver.rules.space;
-    let reachable = |&column: &usize| {
-        let values = space.values(column);
-        values.filter(|&v| solver.reaches(&[v])).collect_vec()
+pub fn start(
+    tuples: &Tuples,
+    solver: &mut Solver,
+    rows: usize,
+) -> Result<Option<Vec<Combination>>> {
+    let Some(layer) = tuples.layers.iter().max_by_key(|l| l.exclusive.len()) else {
+        return Ok(None);
     };
-    let columns = layer.columns.iter().map(reachable).collect_vec();
-    let strength = layer.strength();
+    let mut columns = vec![Vec::new(); layer.columns.len()];
+    for (reachable, &column) in columns.iter_mut().zip(&layer.columns) {
+        for value in solver.rules.space.values(column) {
+            reachable.extend(solver.reaches(&[value])?.then_some(value));
+        }
+    }
+    Ok(construct(&columns, layer.strength(), rows))
+}
+
+fn construct(columns: &[Vec<Value>], strength: usize, rows: usize) -> Option<Vec<Combination>> {
     let largest = columns.iter().map(Vec::len).max()?;
     let promising = |order: &usize| order.saturating_pow(strength as u32) < rows;
     let field = (largest.max(2)..)

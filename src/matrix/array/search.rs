@@ -22,13 +22,16 @@ const STRESS_PERIOD: u64 = 400;
 const SOLVER_WORK: usize = 100;
 /// What a step counts as, besides its rows and tuples.
 const STEP_WORK: usize = 50;
+/// More tuples than this outgrow a processor's cache, and a look at one takes about twice as long.
+const CACHED_TUPLES: usize = 1 << 20;
 
 impl Effort {
     /// The work allowed in all, where a unit is about a look at one row or one tuple.
-    fn budget(self) -> u64 {
+    fn budget(self, tuples: usize) -> u64 {
         match self {
             Self::Quick => 1_500_000,
             Self::Default => 120_000_000,
+            Self::Best if tuples > CACHED_TUPLES => 1_700_000_000,
             Self::Best => 3_000_000_000,
         }
     }
@@ -69,7 +72,7 @@ pub fn shrink(
         work: 0,
     };
     let patience = effort.patience() * problem.tuples.count() as u64;
-    let budget = effort.budget();
+    let budget = effort.budget(problem.tuples.count());
     loop {
         let rows = search.live.iter().map(|&row| &search.coverage.rows[row]);
         let smallest = rows.cloned().collect_vec();
@@ -265,7 +268,9 @@ impl Search<'_, '_, '_> {
         let row = *self.live.get(self.random.below(self.live.len().max(1)))?;
         self.spend(SOLVER_WORK * space.width());
         let old = &self.coverage.rows[row];
-        let new = self.solver.nearest(old, target)?;
+        // The rows so far are sound, so a question that is too hard only ends the search.
+        let answer = self.solver.nearest(old, target);
+        let new = answer.inspect_err(|_| self.work = u64::MAX).ok()??;
         let values = new
             .into_iter()
             .filter(|&v| !space.holds(old, &[v]))

@@ -252,7 +252,7 @@ impl Model {
             .collect_vec();
         for mut solver in kinds.iter().map(Solver::new) {
             for value in std::mem::take(&mut unreachable) {
-                if !solver.try_reaches(&[value])? {
+                if !solver.reaches(&[value])? {
                     unreachable.push(value);
                 }
             }

@@ -119,20 +119,20 @@ impl Model {
         let leader = leaders
             .map(|(values, _)| &values[..])
             .chain([&[][..]])
-            .find_map(|v| solver.complete(v));
+            .find_map(|v| solver.complete(v).transpose())
+            .expect("a model has a valid row")?;
         let terms = influences
             .iter()
             .map(|(values, by)| (&values[..], sign * by.value))
             .collect_vec();
-        let (values, proven) = optimum::minimise(solver, &terms);
-        let row = leader
-            .and_then(|leader| solver.nearest(&leader, &values))
-            .expect("a model has a valid row");
+        let (values, proven) = optimum::minimise(solver, &terms)?;
+        let row = solver.nearest(&leader, &values)?;
+        let row = row.expect("the optimum is reachable");
 
         Ok(Tuning {
             base: surface.base(),
             noise: surface.noise,
-            next: surface.propose(self.neighbours(solver, &row), rows, sign, next),
+            next: surface.propose(self.neighbours(solver, &row)?, rows, sign, next),
             best: (!influences.is_empty()).then(|| Best {
                 predicted: surface.predict(&row),
                 values: self.setting(&row),
@@ -149,7 +149,7 @@ impl Model {
     }
 
     /// The row itself, and then valid configurations at all distances from it.
-    fn neighbours(&self, solver: &mut Solver, centre: &[Value]) -> Vec<Combination> {
+    fn neighbours(&self, solver: &mut Solver, centre: &[Value]) -> Result<Vec<Combination>> {
         let random = &mut Random::new(0);
         let mut rows = vec![centre.to_vec()];
         for _ in 0..POOL {
@@ -159,8 +159,8 @@ impl Model {
                 let values = self.space.values(column);
                 row[column] = values.start + random.below(values.len());
             }
-            rows.extend(solver.nearest(&row, &[]));
+            rows.extend(solver.nearest(&row, &[])?);
         }
-        rows.iter().map(|row| self.setting(row)).unique().collect()
+        Ok(rows.iter().map(|row| self.setting(row)).unique().collect())
     }
 }

@@ -1,6 +1,7 @@
 //! The valid configuration for which a sum of terms is least, by branch and bound.
 
 use itertools::Itertools;
+use miette::Result;
 
 use crate::matrix::{
     solver::Solver,
@@ -10,7 +11,7 @@ use crate::matrix::{
 const MAX_BRANCHES: usize = 1_000_000;
 
 /// Values for the columns that the terms mention, and whether they are proven best.
-pub fn minimise(solver: &mut Solver, terms: &[(&[Value], f64)]) -> (Combination, bool) {
+pub fn minimise(solver: &mut Solver, terms: &[(&[Value], f64)]) -> Result<(Combination, bool)> {
     let space = &solver.rules.space;
     let values = terms.iter().flat_map(|(values, _)| *values);
     let mut search = Search {
@@ -20,8 +21,8 @@ pub fn minimise(solver: &mut Solver, terms: &[(&[Value], f64)]) -> (Combination,
         best: (f64::INFINITY, Vec::new()),
         branches: 0,
     };
-    search.branch(&[]);
-    (search.best.1, search.branches < MAX_BRANCHES)
+    search.branch(&[])?;
+    Ok((search.best.1, search.branches < MAX_BRANCHES))
 }
 
 struct Search<'a, 'r> {
@@ -33,10 +34,10 @@ struct Search<'a, 'r> {
 }
 
 impl Search<'_, '_> {
-    fn branch(&mut self, chosen: &[Value]) {
+    fn branch(&mut self, chosen: &[Value]) -> Result<()> {
         let Some(&column) = self.columns.get(chosen.len()) else {
             self.best = (self.bound(chosen), chosen.to_vec());
-            return;
+            return Ok(());
         };
         self.branches += 1;
         let children = self.solver.rules.space.values(column).map(|value| {
@@ -44,10 +45,11 @@ impl Search<'_, '_> {
             (self.bound(&child), child)
         });
         for (bound, child) in children.sorted_by(|a, b| a.0.total_cmp(&b.0)) {
-            if bound < self.best.0 && self.branches < MAX_BRANCHES && self.solver.reaches(&child) {
-                self.branch(&child);
+            if bound < self.best.0 && self.branches < MAX_BRANCHES && self.solver.reaches(&child)? {
+                self.branch(&child)?;
             }
         }
+        Ok(())
     }
 
     /// The terms that hold already, and every gain that is still possible.
