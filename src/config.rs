@@ -184,11 +184,28 @@ mod tests {
 
     #[test]
     fn a_folder_covers_its_files_however_it_is_typed() {
-        for typed in ["db", "db/", "./db", "/db", "db/**"] {
+        for typed in [
+            "db", "db/", "./db", "/db", "db/**", r"db\up", r".\db\", r"db\*",
+        ] {
             let config = Config::parse(&format!("run_all = ['{typed}']")).unwrap();
             assert!(config.run_all.matches("db/up/1.sql"), "{typed}");
             assert!(!config.run_all.matches("dbx/1.sql"), "{typed}");
         }
+    }
+
+    #[test]
+    fn a_backslash_still_escapes_and_may_be_part_of_an_id() {
+        let config = Config::parse(r"always = ['App\Smoke*', 'app/\[id\]/*']").unwrap();
+        assert!(config.always.matches(r"App\SmokeTest::starts"));
+        assert!(config.always.matches("app/[id]/page.test.ts"));
+        assert!(!config.always.matches("app/i/page.test.ts"));
+    }
+
+    #[test]
+    fn a_glob_that_could_never_match_is_refused() {
+        assert!(refusal("ignore = ['docs', '!docs/conf.py']").contains("can't be negated"));
+        assert!(refusal("run_all = ['./']").contains("write `*`"));
+        assert!(refusal("run_all = ['db/[']").contains("`db/[`: unclosed"));
     }
 
     #[test]

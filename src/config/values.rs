@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use itertools::Itertools;
 use regex::Regex;
 use serde::Deserialize;
@@ -92,17 +92,49 @@ impl fmt::Debug for Globs {
 }
 
 impl TryFrom<Vec<String>> for Globs {
-    type Error = globset::Error;
+    type Error = String;
 
     fn try_from(typed: Vec<String>) -> Result<Self, Self::Error> {
         let mut set = GlobSetBuilder::new();
-        for glob in &typed {
-            let glob = glob.trim_start_matches("./").trim_matches('/');
-            for glob in [glob, &format!("{glob}/**")] {
-                set.add(GlobBuilder::new(glob).backslash_escape(true).build()?);
+        for text in &typed {
+            // A backslash may escape, or part a path of Windows, or be in an id such as PHP's.
+            let readings = [
+                text.clone(),
+                text.replace('\\', "/"),
+                text.replace('\\', r"\\"),
+            ];
+            let readings = readings
+                .iter()
+                .unique()
+                .map(|reading| with_contents(reading));
+            let (globs, errors): (Vec<_>, Vec<_>) = readings.partition_result();
+            if globs.is_empty() {
+                return Err(format!("`{text}`: {}", errors[0]));
+            }
+            for glob in globs.into_iter().flatten() {
+                set.add(glob);
             }
         }
-        let set = set.build()?;
+        let set = set.build().map_err(|error| error.to_string())?;
         Ok(Self { typed, set })
     }
+}
+
+/// The glob, and one for all that is in the folders that it matches. What would match nothing,
+/// though it looks as if it did, is refused.
+fn with_contents(text: &str) -> Result<[Glob; 2], String> {
+    let glob = text.trim_start_matches("./").trim_matches('/');
+    if matches!(glob, "" | ".") {
+        return Err("it matches nothing; write `*` for everything".into());
+    }
+    if text.starts_with('!') {
+        return Err(
+            r"a glob can't be negated: list what should match, or write `\!` for a name".into(),
+        );
+    }
+    let build = |glob: &str| {
+        let built = GlobBuilder::new(glob).backslash_escape(true).build();
+        built.map_err(|error| error.kind().to_string())
+    };
+    Ok([build(glob)?, build(&format!("{glob}/**"))?])
 }
