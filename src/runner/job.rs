@@ -9,7 +9,7 @@ use std::{
 
 use miette::{IntoDiagnostic, Result, WrapErr};
 
-use super::{Command, Exit, Launcher};
+use super::{Command, Exit, Launcher, process_in};
 use crate::id::TestId;
 
 /// How many bytes of arguments to add at most, well inside what the system allows.
@@ -137,12 +137,8 @@ impl Job<'_> {
     pub(super) fn process(&self, command: &Command) -> process::Command {
         let mut words = command.words();
         let program = words.next().map_or("", String::as_str);
-        // Whether `./mvnw` starts from our folder or the child's differs between systems.
-        let mut process = match program.contains(std::path::is_separator) {
-            true => process::Command::new(self.folder.join(program)),
-            false => process::Command::new(program),
-        };
-        process.args(words).current_dir(self.folder);
+        let mut process = process_in(self.folder, program);
+        process.args(words);
         process
     }
 

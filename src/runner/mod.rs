@@ -9,6 +9,7 @@ mod fresh;
 mod job;
 mod layout;
 mod process;
+mod program;
 
 mod bazel;
 mod ctest;
@@ -32,6 +33,7 @@ pub use layout::{
     Definition, Layout, Paths, Reported, Source, Tree, folder_of, inside, join, name_of,
 };
 pub use process::{Exit, Launcher};
+pub use program::process_in;
 pub use pytest::CHECKOUT_VARIABLE;
 
 use crate::id::TestId;

@@ -4,7 +4,7 @@ use std::{
     env,
     fs::{self, File},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Stdio,
     sync::LazyLock,
 };
 
@@ -15,7 +15,7 @@ use regex::{Captures, Regex};
 use crate::{
     id::TestId,
     impact::report::Report,
-    runner::{folder_of, inside},
+    runner::{folder_of, inside, process_in},
 };
 
 static PLACEHOLDER: LazyLock<Regex> =
@@ -111,9 +111,8 @@ impl Recipe {
         let Some(program) = words.next() else {
             bail!("the command is empty");
         };
-        let status = Command::new(&program)
+        let status = process_in(&self.top.join(&self.root), &program)
             .args(words)
-            .current_dir(self.top.join(&self.root))
             .envs(values.iter().map(|(name, value)| (variable(name), value)))
             // Otherwise coverage.py's processes would write over each other's data.
             .env("COVERAGE_FILE", tmp.join(".coverage"))
