@@ -30,14 +30,14 @@ jobs:
     if: github.event_name != 'schedule'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
       - uses: OWNER/testcast@v@VERSION@
         with:
           save-plan: ${{ runner.temp }}/plan.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: plan
           path: ${{ runner.temp }}/plan.json
@@ -51,13 +51,13 @@ jobs:
       matrix:
         shard: [@SHARD_LIST@]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
       # EDIT: install your toolchain and dependencies here.
       - uses: OWNER/testcast@v@VERSION@
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: plan
           path: ${{ runner.temp }}
@@ -69,7 +69,7 @@ jobs:
         run: |
           testcast run --plan "$RUNNER_TEMP/plan.json" --shard "$SHARD/$SHARDS" \
             --export "$RUNNER_TEMP/part-$SHARD.json" -- @COMMAND@
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: part-${{ matrix.shard }}
@@ -84,15 +84,15 @@ jobs:
     if: always() && github.event_name != 'schedule'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: OWNER/testcast@v@VERSION@
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: plan
           path: ${{ runner.temp }}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: part-*
           path: ${{ runner.temp }}/parts
@@ -107,7 +107,7 @@ jobs:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false

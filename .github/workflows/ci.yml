@@ -12,12 +12,12 @@ jobs:
   check:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       # With micromamba on PATH, .ci/tools installs the programs that the tests drive.
-      - uses: mamba-org/setup-micromamba@v2
-      - uses: actions/cache@v4
+      - uses: mamba-org/setup-micromamba@v3
+      - uses: actions/cache@v5
         with:
           path: |
             ~/.cache/testcast-tools
@@ -25,3 +25,16 @@ jobs:
             target
           key: ${{ runner.os }}-${{ hashFiles('Cargo.lock', '.ci/tools') }}
       - run: .ci/run
+
+  # The tests drive programs of Linux, so elsewhere the code is only compiled.
+  portable:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - run: cargo check --locked
