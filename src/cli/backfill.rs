@@ -2,7 +2,7 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use clap::Args;
+use clap::{Args, builder::RangedU64ValueParser};
 use miette::Result;
 
 use super::{Global, Terminal, options::key_value, print, run::CommandOptions};
@@ -20,7 +20,7 @@ const INTERRUPTED: u8 = 130;
   testcast backfill --quick --commits 2000 --failing 50 -- pytest")]
 pub struct Backfill {
     /// How many commits to go back, along first parents
-    #[arg(long, default_value_t = 100, value_name = "COUNT")]
+    #[arg(long, default_value_t = 100, value_name = "COUNT", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     commits: usize,
     /// Stop once this many failing changes are found, earlier calls included
     #[arg(long, value_name = "COUNT")]
@@ -31,7 +31,7 @@ pub struct Backfill {
     /// The longest that one run of the command may take
     #[arg(long, default_value = "20m", value_name = "TIME", value_parser = humantime::parse_duration)]
     time_limit: Duration,
-    /// A command that prepares each checkout, such as 'cmake --build build'
+    /// A command that prepares each checkout, such as 'cmake --build build'; write paths with /
     #[arg(long, value_name = "COMMAND", value_parser = words)]
     setup: Option<Words>,
     /// Only this job's part of the commits
@@ -90,10 +90,14 @@ impl Backfill {
                 out,
                 "Runs recorded: {runs}. Failing changes so far: {failing}."
             )?;
-            match interrupted {
-                true => writeln!(out, "Interrupted: the same command goes on from here."),
-                false => writeln!(out, "Next: testcast train"),
-            }
+            let next = match (interrupted, failing) {
+                (true, _) => "Interrupted: the same command goes on from here.",
+                (false, 0) => {
+                    "Next: go further back with more --commits, since the models learn from failing changes. --quick finds them sooner."
+                }
+                (false, _) => "Next: `testcast train`.",
+            };
+            writeln!(out, "{next}")
         })?;
         Ok(ExitCode::from(if interrupted { INTERRUPTED } else { 0 }))
     }

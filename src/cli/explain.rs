@@ -19,6 +19,7 @@ pub struct Explain {
     test: String,
     #[command(flatten)]
     options: PredictOptions,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

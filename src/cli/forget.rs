@@ -51,6 +51,9 @@ struct Listing {
 impl Runs {
     pub fn execute(self, project: &Project) -> Result<()> {
         let runs = project.runs(&Terminal::default())?;
+        if runs.is_empty() {
+            Terminal::default().note("no run is stored; `testcast run -- COMMAND` or `testcast record REPORT` stores one");
+        }
         self.format
             .print(&Listing { runs }, |out, listing| table(out, &listing.runs))
     }

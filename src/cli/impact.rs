@@ -47,8 +47,10 @@ pub enum Impact {
     #[command(after_help = "Example:
   testcast impact show src/cart.py:total")]
     Show {
+        /// A source file, or one function or class of it
         #[arg(value_name = "FILE[:FUNCTION]")]
         place: String,
+        /// How to print the result
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
@@ -59,6 +61,7 @@ pub enum Impact {
     Uncovered {
         #[command(flatten)]
         change: ChangeOptions,
+        /// How to print the result
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
@@ -67,6 +70,7 @@ pub enum Impact {
     #[command(after_help = "Example:
   testcast impact redundant --format json")]
     Redundant {
+        /// How to print the result
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },

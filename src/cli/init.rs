@@ -46,7 +46,7 @@ impl Init {
         }
         for suite in &setup.without_pipeline {
             say(&format!(
-                "No pipeline runs the suite {suite}: set its `runner`, or write one as docs/ci.md describes."
+                "No pipeline runs the suite {suite}: set its `runner`, or write one as testcast's docs/ci.md describes."
             ))?;
         }
         let command = setup.command.unwrap_or("COMMAND");

@@ -8,6 +8,7 @@ mod explain;
 mod forget;
 mod impact;
 mod init;
+mod manual;
 mod markdown;
 mod matrix;
 mod matrix_blame;
@@ -27,7 +28,10 @@ mod verify;
 
 use std::{env, path::PathBuf, process::ExitCode};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{
+    Args, CommandFactory, Parser, Subcommand,
+    error::{ContextKind, ContextValue},
+};
 use miette::{IntoDiagnostic, Result, WrapErr};
 
 pub use terminal::{Format, Terminal, print, print_json};
@@ -64,10 +68,22 @@ struct Global {
     )]
     store: Option<String>,
     /// The suite to work on, where testcast.toml has several
-    #[arg(long, global = true, env = "TESTCAST_SUITE", value_name = "NAME")]
+    #[arg(
+        long,
+        global = true,
+        env = "TESTCAST_SUITE",
+        hide_env_values = true,
+        value_name = "NAME"
+    )]
     suite: Option<String>,
     /// A prior made by `testcast prior`, in place of the shipped one
-    #[arg(long, global = true, env = "TESTCAST_PRIOR", value_name = "FILE")]
+    #[arg(
+        long,
+        global = true,
+        env = "TESTCAST_PRIOR",
+        hide_env_values = true,
+        value_name = "FILE"
+    )]
     prior: Option<PathBuf>,
 }
 
@@ -109,12 +125,18 @@ enum Command {
     /// Show why a test is ranked where it is, with its own models' votes
     Explain(explain::Explain),
     /// Read what is new in git, the store and the configured sources
+    #[command(after_help = "Examples:
+  testcast sync
+  testcast --store s3://team/shop sync")]
     Sync,
     /// Store the results in test reports
     Record(record::Record),
     /// Make history by running the tests at past commits, in a scratch checkout
     Backfill(backfill::Backfill),
     /// Fit the models on the project's history
+    #[command(after_help = "Examples:
+  testcast train
+  testcast --suite api train")]
     Train,
     /// Replay the project's history, and show what each model would have caught
     Backtest(train::Backtest),
@@ -138,17 +160,40 @@ enum Command {
     #[command(subcommand)]
     Impact(impact::Impact),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions(manual::Completions),
     /// Print the manual page, in roff
-    Man,
+    Man(manual::Man),
+}
+
+/// Every command and option, with its help.
+pub fn definition() -> clap::Command {
+    Cli::command()
 }
 
 pub fn main() -> ExitCode {
     terminal::install_error_style();
-    execute(Cli::parse_from(matrix_pict::translate(env::args_os()))).unwrap_or_else(|error| {
+    let cli = Cli::try_parse_from(matrix_pict::translate(env::args_os()))
+        .unwrap_or_else(|error| suggest_dashes(error).exit());
+    execute(cli).unwrap_or_else(|error| {
         anstream::eprintln!("{error:?}");
         ExitCode::FAILURE
     })
+}
+
+/// For `run pytest`, of which clap says only that `pytest` is unexpected.
+fn suggest_dashes(mut error: clap::Error) -> clap::Error {
+    let text = |kind| error.get(kind).map(ToString::to_string);
+    if error.kind() == clap::error::ErrorKind::UnknownArgument
+        && text(ContextKind::Usage).is_some_and(|usage| usage.contains("-- <COMMAND>"))
+        && let Some(word) = text(ContextKind::InvalidArg).filter(|word| !word.starts_with('-'))
+    {
+        let tip = format!("put `--` before your command: -- {word} ...");
+        error.insert(
+            ContextKind::Suggested,
+            ContextValue::StyledStrs(vec![tip.into()]),
+        );
+    }
+    error
 }
 
 fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
@@ -157,7 +202,6 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
             .into_diagnostic()
             .wrap_err_with(|| format!("can't enter {}", directory.display()))?;
     }
-    let definition = <Cli as clap::CommandFactory>::command;
     match command {
         Command::Init(init) => init.execute()?,
         Command::Predict(predict) => predict.execute(&global)?,
@@ -179,12 +223,8 @@ fn execute(Cli { global, command }: Cli) -> Result<ExitCode> {
         Command::Prior(prior) => prior.execute()?,
         Command::Matrix(matrix) => matrix.execute(&global)?,
         Command::Impact(impact) => impact.execute(&global)?,
-        Command::Completions { shell } => print(|out| {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut definition(), "testcast", &mut script);
-            out.write_all(&script)
-        })?,
-        Command::Man => print(|out| clap_mangen::Man::new(definition()).render(out))?,
+        Command::Completions(completions) => completions.execute(definition())?,
+        Command::Man(man) => man.execute(definition())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -41,6 +41,7 @@ pub struct PredictOptions {
     /// Select this much instead: a share of the tests (10%) or a time (5m)
     #[arg(long, conflicts_with = "confidence")]
     budget: Option<Budget>,
+    /// Which model ranks and selects
     #[arg(long, value_enum, default_value_t)]
     model: Model,
     /// The environment, such as os=linux; only runs with these values count

@@ -39,6 +39,7 @@ pub struct Record {
     /// Show what the reports hold, and store nothing
     #[arg(long)]
     dry_run: bool,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

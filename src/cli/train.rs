@@ -28,6 +28,7 @@ const SHOWN_SHARES: [f32; 5] = [1.0, 5.0, 10.0, 20.0, 50.0];
   testcast backtest
   testcast backtest --format json > backtest.json")]
 pub struct Backtest {
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

@@ -25,6 +25,7 @@ pub struct Verify {
     /// Pass though the command lacks many planned tests, as when it names only some folders
     #[arg(long)]
     allow_absent: bool,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

@@ -115,7 +115,7 @@ impl Catch {
         }
         let needed = FEWEST_CHANGES.max((1.0 - caught).recip().round() as usize);
         format!(
-            "a confidence of {caught} takes a model trained on {needed} full runs with a changed test, and there are {changes}"
+            "a confidence of {caught} takes a model trained on {needed} full runs with a changed test, not {changes}; until then, `--budget 10%` selects fewer"
         )
     }
 

@@ -91,7 +91,18 @@ fn shards_share_the_commits_and_a_second_call_goes_on() {
         printed.contains("2 tried") && printed.contains("so far: 1"),
         "{printed}"
     );
+    assert!(printed.contains("`testcast train`"), "{printed}");
     assert!(repo.ok(&["backfill", "--", "pytest"]).contains("0 tried"));
+}
+
+#[test]
+fn with_nothing_to_learn_from_the_next_step_is_not_to_train() {
+    let Some((repo, _)) = history("src") else {
+        return;
+    };
+    repo.commit(&[("README.md", "A shop.\n")]);
+    let printed = repo.ok(&["backfill", "--quick", "--commits", "1", "--", "pytest"]);
+    assert!(printed.contains("more --commits"), "{printed}");
 }
 
 #[test]

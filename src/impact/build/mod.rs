@@ -275,7 +275,7 @@ fn part_name(index: usize) -> String {
 
 fn nothing_measured((test, why): &(TestId, String)) -> miette::Report {
     miette!(
-        help = "try the command by hand on that test; docs/impact.md has recipes",
+        help = "try the command by hand on that test; testcast's docs/impact.md has recipes",
         "no test could be measured. For {test}, {why}"
     )
 }

@@ -26,7 +26,7 @@ impl Service {
     ) -> Result<Vec<Offer>> {
         ensure!(
             !suites.is_empty(),
-            help = "set `runner` in testcast.toml, or write the pipeline as docs/ci.md describes",
+            help = "set `runner` in testcast.toml, or write the pipeline as testcast's docs/ci.md describes",
             "no suite has a runner that testcast knows"
         );
         let mut offers = Vec::new();
@@ -89,7 +89,7 @@ impl Service {
 fn scalar(text: &str) -> Result<String> {
     ensure!(
         !text.contains('$'),
-        help = "rename it, or write the pipeline as docs/ci.md describes",
+        help = "rename it, or write the pipeline as testcast's docs/ci.md describes",
         "a CI service would expand the `$` in {text:?}"
     );
     serde_json::to_string(text).into_diagnostic()
