@@ -7,11 +7,13 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{
-    Command, Job, Layout, Ran, Reported, Runner, Source, Tree, folder_of,
+    Command, Exit, Job, Layout, Ran, Reported, Runner, Source, Tree, folder_of, fresh,
     job::{ARGUMENT_BYTES, Row, Status, that_fit},
     name_of, words,
 };
 use crate::id::TestId;
+
+const EVENTS: &str = "--build_event_json_file";
 
 /// A call of a rule such as `cc_test`, written as buildifier writes it.
 static TEST_RULE: LazyLock<Regex> = LazyLock::new(|| {
@@ -78,44 +80,29 @@ impl Runner for Bazel {
     }
 
     fn run(&self, job: &Job) -> Result<Ran> {
-        const EVENTS: &str = "--build_event_json_file";
         let mut command = job.command.clone();
         if job.is_narrowed() {
             // A target that is left out is not built either, so all are built first.
-            let mut build = command.clone();
+            let mut build = command.without(&[], &[EVENTS]);
             build.head.pop();
             build.head.push("build".to_owned());
-            let exit = job.run(&build)?;
+            let (exit, events) = events_of(job, &build, "build.json")?;
             if !exit.is_success() {
                 return Ok(exit.into());
             }
-            let labels = job
-                .scope
-                .skip
+            // Only these are named, since Bazel refuses a pattern for a target that is gone.
+            let tests = events
                 .iter()
-                .filter(|label| label.as_str().starts_with("//"));
+                .filter(|event| event["configured"]["testSize"].is_string());
+            let skipped = tests
+                .filter_map(|event| label(&event["id"]["targetConfigured"]))
+                .filter(|test| test.as_str().starts_with("//") && job.scope.leaves_out(test));
             command = command.passing(that_fit(
-                labels.map(|label| format!("-{label}")),
+                skipped.map(|test| format!("-{test}")),
                 ARGUMENT_BYTES,
             ));
         }
-        if !command.has(&[EVENTS]) {
-            command = command.with([format!("{EVENTS}={}", job.path("events.json"))]);
-        }
-        let path = job
-            .folder
-            .join(command.value(&[EVENTS]).unwrap_or_default());
-        let ran = super::fresh::reports(&path, |_| true, || job.run(&command))?;
-        let events = ran
-            .reports
-            .first()
-            .and_then(|path| fs::read_to_string(path).ok())
-            .unwrap_or_default();
-        let events = Vec::from_iter(
-            events
-                .lines()
-                .filter_map(|line| serde_json::from_str::<Value>(line).ok()),
-        );
+        let (exit, events) = events_of(job, &command, "test.json")?;
         // Bazel announces the summary of each test that it means to run.
         let announced = events
             .iter()
@@ -123,9 +110,13 @@ impl Runner for Bazel {
             .flatten();
         Ok(Ran {
             reports: job.report(&Vec::from_iter(events.iter().filter_map(row)))?,
-            expected: Some(announced.filter_map(label).collect()),
+            expected: Some(
+                announced
+                    .filter_map(|id| label(&id["testSummary"]))
+                    .collect(),
+            ),
             partial: command.has(&["--test_filter"]),
-            ..ran
+            ..exit.into()
         })
     }
 
@@ -134,13 +125,25 @@ impl Runner for Bazel {
     }
 }
 
+/// Runs a command, and gives its build events: from the user's file of them, else from `name`.
+fn events_of(job: &Job, command: &Command, name: &str) -> Result<(Exit, Vec<Value>)> {
+    let mut command = command.clone();
+    if !command.has(&[EVENTS]) {
+        command = command.with([format!("{EVENTS}={}", job.path(name))]);
+    }
+    let path = job
+        .folder
+        .join(command.value(&[EVENTS]).unwrap_or_default());
+    let ran = fresh::reports(&path, |_| true, || job.run(&command))?;
+    let text = String::from_iter(ran.reports.iter().flat_map(fs::read_to_string));
+    let events = text
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok());
+    Ok((ran.exit, events.collect()))
+}
+
 fn label(id: &Value) -> Option<TestId> {
-    Some(
-        id["testSummary"]["label"]
-            .as_str()?
-            .trim_start_matches('@')
-            .into(),
-    )
+    Some(id["label"].as_str()?.trim_start_matches('@').into())
 }
 
 fn row(event: &Value) -> Option<Row> {
@@ -155,7 +158,7 @@ fn row(event: &Value) -> Option<Row> {
         .as_str()
         .and_then(|text| text.trim_end_matches('s').parse().ok());
     Some(Row {
-        test: label(&event["id"])?,
+        test: label(&event["id"]["testSummary"])?,
         status,
         seconds,
     })

@@ -2,11 +2,12 @@
 
 use std::{ops::Range, sync::LazyLock};
 
+use itertools::Itertools;
 use miette::Result;
 use regex::Regex;
 
 use super::{
-    Command, Job, Layout, Ran, Reported, Runner, Source, Tree, fresh, lines, name_of, words,
+    Command, Exit, Job, Layout, Ran, Reported, Runner, Source, Tree, fresh, lines, name_of, words,
 };
 use crate::id::TestId;
 
@@ -90,33 +91,19 @@ impl Runner for Ctest {
 
     fn run(&self, job: &Job) -> Result<Ran> {
         let mut command = job.command.clone();
-        let mut expected = None;
+        let (mut expected, mut listed) = (None, None);
 
         if job.is_narrowed() {
-            command = command.with([
-                "--exclude-from-file",
-                &job.write("skip.txt", lines(&job.scope.skip))?,
-            ]);
-            let mut listing = String::new();
-            let lister = command
-                .without(&[], &["--output-junit"])
-                .with(["--show-only=json-v1"]);
-            let exit = job.watch(&lister, |line| {
-                listing.push_str(&line);
-                None
-            })?;
+            let exit;
+            (exit, listed) = list(job)?;
             if !exit.is_success() {
                 return Ok(exit.into());
             }
-            let listing: serde_json::Value = serde_json::from_str(&listing).unwrap_or_default();
-            let names = |tests: &Vec<serde_json::Value>| {
-                tests
-                    .iter()
-                    .filter_map(|test| test["name"].as_str())
-                    .map(TestId::from)
-                    .collect()
-            };
-            expected = listing["tests"].as_array().map(names);
+            let (skipped, kept): (Vec<_>, _) =
+                (listed.iter().flatten().cloned()).partition(|test| job.scope.leaves_out(test));
+            let skipped = lines(job.scope.skip.iter().chain(&skipped).unique());
+            command = command.with(["--exclude-from-file", &job.write("skip.txt", skipped)?]);
+            expected = listed.is_some().then_some(kept);
         }
         if !command.has(&["--output-junit"]) {
             command = command.with(["--output-junit", &job.path("junit.xml")]);
@@ -129,7 +116,11 @@ impl Runner for Ctest {
         let folder = if report.is_absolute() { report } else { &build };
         let name = report.file_name().unwrap_or_default().to_string_lossy();
         let ran = fresh::reports(folder, |path| name_of(path) == name, || job.run(&command))?;
-        Ok(Ran { expected, ..ran })
+        Ok(Ran {
+            expected,
+            listed,
+            ..ran
+        })
     }
 
     fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
@@ -138,6 +129,22 @@ impl Runner for Ctest {
             [super::any_of(tests.iter().map(TestId::as_str))],
         )]
     }
+}
+
+/// The tests that the user's command would run.
+fn list(job: &Job) -> Result<(Exit, Option<Vec<TestId>>)> {
+    let mut listing = String::new();
+    let lister = job.command.without(&[], &["--output-junit"]);
+    let exit = job.watch(&lister.with(["--show-only=json-v1"]), |line| {
+        listing.push_str(&line);
+        None
+    })?;
+    let listing: serde_json::Value = serde_json::from_str(&listing).unwrap_or_default();
+    let tests = listing["tests"].as_array().map(|tests| {
+        let names = tests.iter().filter_map(|test| test["name"].as_str());
+        names.map(TestId::from).collect()
+    });
+    Ok((exit, tests))
 }
 
 struct Lists {

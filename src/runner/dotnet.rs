@@ -1,12 +1,19 @@
 //! `dotnet test` with VSTest. A test is a method: `Shop.Tests.CartTests+Nested.Adds`.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use itertools::Itertools;
 use miette::Result;
 
-use super::{Job, Layout, Ran, Reported, Runner, Source, Tree, folder_of, fresh, words};
+use super::{
+    Job, Layout, Ran, Reported, Runner, Scope, Source, Tree, folder_of, fresh, job::that_fit, words,
+};
 use crate::id::TestId;
+
+/// MSBuild hands the filter on as one argument, even from a response file.
+const FILTER_BYTES: usize = 100_000;
+/// Names a file of settings, where a filter may have any length.
+const SETTINGS: &str = "RunSettingsFilePath";
 
 pub struct Dotnet;
 
@@ -69,54 +76,71 @@ impl Runner for Dotnet {
         if !command.args.iter().any(|arg| arg.contains("trx")) {
             command = command.with(["--logger", "trx"]);
         }
+        let mut settings = None;
         if job.is_narrowed() {
-            // Matching ignores case, so a name that differs only in that from a kept one stays.
-            let kept = std::collections::HashSet::<_>::from_iter(
-                job.scope
-                    .keep
-                    .iter()
-                    .map(|test| test.as_str().to_lowercase()),
-            );
-            let is_plain = |test: &str| {
-                !test.contains(['"', ',', ';', '\n']) && !kept.contains(&test.to_lowercase())
-            };
-            let skipped = job
-                .scope
-                .skip
-                .iter()
-                .map(TestId::as_str)
-                .filter(|test| is_plain(test));
+            let all = conditions(job.scope, job.scope.only_known);
+            let mut fitting = Vec::from_iter(that_fit(all.iter().cloned(), FILTER_BYTES));
+            if fitting.len() < all.len() {
+                settings = Some(job.write("testcast.runsettings", run_settings(&all.join("&")))?);
+                fitting =
+                    that_fit(conditions(job.scope, false).into_iter(), FILTER_BYTES).collect();
+            }
             let own = command.value(&["--filter"]).map(|own| format!("({own})"));
-            let filter = own
-                .into_iter()
-                .chain(skipped.map(|test| condition("!=", test)))
-                .join("&");
-            // A response file holds more than a command line does.
-            let file = job.write("filter.rsp", format!("--filter\n\"{filter}\"\n"))?;
+            let filter = own.into_iter().chain(fitting).join("&");
             command = command
                 .without(&[], &["--filter"])
-                .with([format!("@{file}")]);
+                .with(["--filter", &filter]);
+        }
+        let mut process = job.process(&command);
+        // As a variable, this yields to settings that the project or the command has.
+        if let Some(file) = settings.filter(|_| job.launcher.var(SETTINGS).is_none()) {
+            process.env(SETTINGS, file);
         }
         let folder = job
             .folder
             .join(command.value(&["--results-directory"]).unwrap_or_default());
-        fresh::reports(&folder, |path| path.ends_with(".trx"), || job.run(&command))
+        fresh::reports(
+            &folder,
+            |path| path.ends_with(".trx"),
+            || job.launcher.run(process),
+        )
     }
 
     fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
         vec![words("dotnet test --filter", [self.list(tests).trim_end()])]
     }
 
-    /// NUnit's names of parameterised cases go on after the method's.
     fn list(&self, tests: &[TestId]) -> String {
-        let both = |test: &TestId| {
-            [
-                condition("=", test.as_str()),
-                condition("~", &format!("{test}(")),
-            ]
-        };
-        tests.iter().flat_map(both).join("|") + "\n"
+        any_named(tests.iter().map(TestId::as_str)) + "\n"
     }
+}
+
+fn run_settings(filter: &str) -> String {
+    let filter = quick_xml::escape::escape(filter);
+    format!(
+        "<RunSettings><RunConfiguration><TestCaseFilter>{filter}</TestCaseFilter></RunConfiguration></RunSettings>"
+    )
+}
+
+/// What a test must meet to run: to be kept, or else not to be skipped.
+fn conditions(scope: &Scope, only_known: bool) -> Vec<String> {
+    let is_plain = |test: &&str| !test.contains(['"', ',', ';', '\n']);
+    let kept = scope.keep.iter().map(TestId::as_str);
+    if only_known && kept.clone().all(|test| is_plain(&test)) {
+        return vec![format!("({})", any_named(kept))];
+    }
+    // Matching ignores case, so a name that differs only in that from a kept one stays.
+    let kept = HashSet::<_>::from_iter(kept.map(str::to_lowercase));
+    let skipped = scope.skip.iter().map(TestId::as_str).filter(is_plain);
+    let skipped = skipped.filter(|test| !kept.contains(&test.to_lowercase()));
+    skipped.map(|test| condition("!=", test)).collect()
+}
+
+/// NUnit's names of parameterised cases go on after the method's. They come first, since VSTest
+/// takes even an escaped `(` before a `)` for an empty group.
+fn any_named<'a>(tests: impl Iterator<Item = &'a str>) -> String {
+    let both = |test| [condition("~", &format!("{test}(")), condition("=", test)];
+    tests.flat_map(both).join("|")
 }
 
 fn condition(operator: &str, name: &str) -> String {

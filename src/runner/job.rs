@@ -26,7 +26,7 @@ pub struct Scope {
     pub edited: Vec<String>,
     /// Test files that need not even load, from the root.
     pub unneeded: Vec<String>,
-    /// Tests that are not known are another shard's. A runner that can't tell runs them anyway.
+    /// Tests that are not known are another shard's.
     pub only_known: bool,
 }
 
@@ -65,6 +65,8 @@ pub struct Ran {
     pub reports: Vec<PathBuf>,
     /// What the runner set out to run after the user's own filters and ours, where it tells.
     pub expected: Option<Vec<TestId>>,
+    /// What the command would run with nothing left out, where the runner tells. Shards compare it.
+    pub listed: Option<Vec<TestId>>,
     /// The user's filter may have run only part of a test, so a pass says too little.
     pub partial: bool,
 }
@@ -160,7 +162,8 @@ impl Job<'_> {
         let job = serde_json::json!({
             "root": self.root.to_string_lossy(),
             "skip": self.scope.skip,
-            "only": self.scope.only_known.then_some(&self.scope.keep),
+            "keep": self.scope.keep,
+            "only": self.scope.only_known,
             "edited": self.scope.edited,
             "unneeded": self.scope.unneeded,
         });
@@ -168,9 +171,9 @@ impl Job<'_> {
         self.write(name, script)
     }
 
-    /// The tests that such a script has listed in `expected.json`.
-    pub(super) fn expected(&self) -> Option<Vec<TestId>> {
-        serde_json::from_slice(&fs::read(self.path("expected.json")).ok()?).ok()
+    /// The tests that such a script has named in a file.
+    pub(super) fn tests_in(&self, name: &str) -> Option<Vec<TestId>> {
+        serde_json::from_slice(&fs::read(self.path(name)).ok()?).ok()
     }
 
     /// Writes outcomes as a CSV report.

@@ -16,11 +16,20 @@ use testcast::{
     results::{self, Outcome},
     runner::{self, Job, Launcher, Scope},
 };
+use walkdir::WalkDir;
 
 use crate::{
     finder::commit_and_find,
-    support::{Repo, has_program},
+    support::{Repo, has_program, own},
 };
+
+/// They keep `dotnet` off the network, and have it leave no process behind.
+const DOTNET_SWITCHES: [&str; 4] = [
+    "DOTNET_CLI_TELEMETRY_OPTOUT",
+    "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE",
+    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT",
+    "MSBUILDDISABLENODEREUSE",
+];
 
 struct Project {
     repo: Repo,
@@ -54,24 +63,47 @@ impl Project {
         }
     }
 
+    /// A copy of a folder of `tests/fixtures/runners`.
+    fn of_fixture(name: &str) -> Self {
+        let folder = own("tests/fixtures/runners").join(name);
+        let paths = WalkDir::new(&folder)
+            .into_iter()
+            .map(|entry| entry.unwrap().into_path());
+        let files = Vec::from_iter(paths.filter(|path| path.is_file()).map(|path| {
+            let name = path.strip_prefix(&folder).unwrap().display().to_string();
+            (name, fs::read_to_string(path).unwrap())
+        }));
+        Self::new(&Vec::from_iter(
+            files.iter().map(|(name, text)| (&**name, &**text)),
+        ))
+    }
+
     fn run(&self, line: &str, skip: &BTreeSet<TestId>) -> Ran {
+        let scope = Scope {
+            skip: skip.clone(),
+            keep: &self.found - skip,
+            ..Scope::default()
+        };
+        self.run_in(line, &scope)
+    }
+
+    fn run_in(&self, line: &str, scope: &Scope) -> Ran {
         let (folder, scratch) = (self.repo.path(), TempDir::new().unwrap());
         let log = scratch.path().join("log");
         let limit = Duration::from_secs(600);
         let launcher = Launcher::unattended(File::create(&log).unwrap(), limit)
             .with_env("CARGO_TARGET_DIR", folder.join("target").into())
             .with_env("NEXTEST_PROFILE", "default".into());
+        let launcher = (DOTNET_SWITCHES.iter()).fold(launcher, |launcher, name| {
+            launcher.with_env(name, "1".into())
+        });
         let (runner, command) = runner::recognise(&shlex::split(line).unwrap(), folder).unwrap();
         let job = Job {
             command: &command,
             folder,
             root: folder,
             scratch: scratch.path(),
-            scope: &Scope {
-                skip: skip.clone(),
-                keep: &self.found - skip,
-                ..Scope::default()
-            },
+            scope,
             launcher: &launcher,
         };
         let mut ran = runner.run(&job).unwrap();
@@ -132,6 +164,21 @@ impl Project {
         let some = self.run_only(line, kept);
         assert_eq!(some.tests(), sorted(kept), "{}", some.log);
         assert_eq!(some.code, 0, "{}", some.log);
+
+        // A later shard leaves what is unheard of to the first. Only doctests can't be left out.
+        let keep = BTreeSet::from_iter(kept.iter().map(|&test| TestId::from(test)));
+        let scope = Scope {
+            skip: &self.found - &keep,
+            keep,
+            only_known: true,
+            ..Scope::default()
+        };
+        let part = self.run_in(line, &scope);
+        let tests = part
+            .outcomes
+            .keys()
+            .filter(|test| !test.as_str().ends_with("(doctests)"));
+        assert!(tests.eq(&scope.keep) && part.code == 0, "{part:?}");
     }
 
     /// Whether the command line that `predict` would print for these tests succeeds.
@@ -421,14 +468,13 @@ fn dejagnu_ignores_the_skipped_scripts() {
 /// Debian's packages of JUnit and of Maven's plugins, which need no network.
 const DEBIAN_REPOSITORY: &str = "/usr/share/maven-repo";
 
-fn java(program: &str, build_file: (&str, &str), line: &str) {
+fn java(program: &str, build_file: (&str, &str), line: &str) -> Option<Project> {
     let surefire = Path::new(DEBIAN_REPOSITORY).join("org/apache/maven/surefire");
     if !surefire.exists() {
-        return eprintln!("skipped: this test needs {}", surefire.display());
+        eprintln!("skipped: this test needs {}", surefire.display());
+        return None;
     }
-    if !has_program(program) {
-        return;
-    }
+    has_program(program).then_some(())?;
     let class = |name: &str, body: &str| {
         format!(
             "package a;\npublic class {name} {{ @org.junit.Test public void t() {{ {body} }} }}"
@@ -445,8 +491,13 @@ fn java(program: &str, build_file: (&str, &str), line: &str) {
             &class("CartTestTest", ""),
         ),
         ("src/test/java/a/OtherTest.java", &class("OtherTest", "")),
+        (
+            "src/test/java/a/HeirTest.java",
+            "package a;\npublic class HeirTest extends OtherTest {}",
+        ),
     ]);
-    project.round_trip(line, &["a.CartTestTest"], "a.CartTest", &[]);
+    project.round_trip(line, &["a.CartTestTest"], "a.CartTest", &["a.HeirTest"]);
+    Some(project)
 }
 
 #[test]
@@ -468,11 +519,29 @@ fn maven_excludes_the_skipped_classes() {
         <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
         <build><plugins>{plugins}</plugins></build></project>"
     );
-    java(
-        "mvn",
-        ("pom.xml", &pom),
-        &format!("mvn -o -B -Dmaven.repo.local={DEBIAN_REPOSITORY} test"),
+    let line = format!("mvn -o -B -Dmaven.repo.local={DEBIAN_REPOSITORY} test");
+    let Some(project) = java("mvn", ("pom.xml", &pom), &line) else {
+        return;
+    };
+
+    // Exclusions that only a module has still let its nested classes run.
+    let version = "<version>2.22.3</version>";
+    let own = "<configuration><excludes><exclude>Slow</exclude></excludes></configuration>";
+    let module = pom
+        .replace(version, &format!("{version}{own}"))
+        .replace("<artifactId>a<", "<artifactId>inner<");
+    project.repo.write("inner/pom.xml", module);
+    let modules = "<packaging>pom</packaging><modules><module>inner</module></modules><properties>";
+    project
+        .repo
+        .write("pom.xml", pom.replace("<properties>", modules));
+    project.repo.write(
+        "inner/src/test/java/a/OtherTest.java",
+        "package a;\npublic class OtherTest { @org.junit.Test public void t() {}
+        public static class NestedTest { @org.junit.Test public void t() { throw new Error(); } } }",
     );
+    let ran = project.run_only(&line, &["a.OtherTest"]);
+    assert_eq!(ran.outcomes["a.OtherTest"], Outcome::Fail, "{}", ran.log);
 }
 
 #[test]
@@ -483,4 +552,89 @@ fn gradle_excludes_the_skipped_classes() {
         ("build.gradle", build),
         "gradle --offline --no-daemon -g .home test",
     );
+}
+
+#[test]
+fn dotnet_filters_out_the_skipped_methods_and_keeps_the_users_filter() {
+    if has_program("dotnet") {
+        let project = Project::of_fixture("dotnet");
+        let kept = ["Shop.CartTests+Empty.Adds", "Shop.CartTests.AddsMore"];
+        project.round_trip(
+            "dotnet test",
+            &kept,
+            "Shop.CartTests.Adds",
+            &["Shop.Elsewhere.Works"],
+        );
+        let ran = project.run_only(
+            "dotnet test --no-build --filter 'More|CartTests.Adds'",
+            &kept,
+        );
+        assert_eq!(ran.tests(), [kept[1]], "{}", ran.log);
+        // These names come after more than an argument holds.
+        let gone = (0..3000).map(|number| TestId::from(format!("A.Gone{number}")));
+        let skip = gone.chain(project.found.clone()).collect();
+        let ran = project.run("dotnet test --no-build", &skip);
+        assert_eq!(ran.tests(), ["Shop.Elsewhere.Works"], "{}", ran.log);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn bazel_leaves_out_the_skipped_targets_also_from_a_test_suite() {
+    use std::os::unix::fs::PermissionsExt;
+    if !has_program("bazel") {
+        return;
+    }
+    let (project, output) = (Project::of_fixture("bazel"), TempDir::new().unwrap());
+    let script = project.repo.path().join("stand_in/tools/test/run.sh");
+    fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+    // conda-forge's Bazel has its Java beside it, not inside it.
+    let path = std::env::var_os("PATH").unwrap();
+    let folder = std::env::split_paths(&path).find(|folder| folder.join("bazel").exists());
+    let java = Some(folder.unwrap().join("../lib/jvm/bin")).filter(|java| java.exists());
+    let java = java.map(|java| format!("--server_javabase={}/..", java.display()));
+    let line = format!(
+        "bazel --batch --output_base={} {} test //...",
+        output.path().display(),
+        java.unwrap_or_default()
+    );
+    project.round_trip(&line, &["//cart:add_more"], "//cart:add", &["//cart:made"]);
+}
+
+#[test]
+fn go_runs_a_test_whose_name_follows_what_its_package_prints() {
+    if has_program("go") {
+        let source = "package m\nimport (\"fmt\"; \"testing\")\nfunc init() { fmt.Print(\"see TestMain\\nstarting\") }
+func TestFirst(t *testing.T) { t.Fail() }\nfunc TestSecond(t *testing.T) {}\nfunc TestThird(t *testing.T) {}\n";
+        let project = Project::new(&[("go.mod", "module m\ngo 1.20\n"), ("m_test.go", source)]);
+        let kept = ["m::TestFirst", "m::TestSecond"];
+        let ran = project.run_only("go test -vet=off", &kept);
+        assert_eq!((ran.code, ran.tests()), (1, kept.into()), "{}", ran.log);
+        assert_eq!(project.run_only("go test -vet=off", &kept[1..]).code, 0);
+    }
+}
+
+#[test]
+fn cargo_runs_a_harness_that_takes_any_argument_for_a_filter() {
+    let manifest = format!("{}\n[[test]]\nname = 'own'\nharness = false", RUST[0].1);
+    let harness = "fn main() { assert!(std::env::args().nth(1).is_some(), \"the reason\") }";
+    let own = [("Cargo.toml", &*manifest), ("tests/own.rs", harness)];
+    let ran = Project::new(&[RUST, &own].concat()).run_only("cargo test --tests", RUST_KEPT);
+    assert!(ran.code != 0 && ran.log.contains("the reason"), "{ran:?}");
+    assert!(!ran.outcomes.contains_key("my-demo cart::add"), "{ran:?}");
+}
+
+#[test]
+fn pytest_leaves_tests_out_after_other_plugins_have_and_never_a_kept_one() {
+    if has_program("pytest") {
+        let splitter = "import pytest\n@pytest.hookimpl(hookwrapper=True)
+def pytest_collection_modifyitems(items):\n    yield\n    items[:] = items[1::2]\n";
+        let tests = String::from_iter((0..4).map(|n| format!("def test_{n}(): pass\n")));
+        let project = Project::new(&[("conftest.py", splitter), ("test_a.py", &tests)]);
+        let skip = ["test_a.py::test_0", "test_a.py"].map(TestId::from).into();
+        assert_eq!(
+            project.run("pytest", &skip).tests(),
+            ["test_a.py::test_1", "test_a.py::test_3"]
+        );
+    }
 }

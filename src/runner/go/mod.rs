@@ -39,6 +39,9 @@ const SKIP: &[&str] = &["-skip", "--skip", "-test.skip"];
 /// How many bytes of names go into one `-run`, which is a single argument.
 const PATTERN_BYTES: usize = 20_000;
 
+/// The names of tests, by their package.
+type Packages = BTreeMap<String, BTreeSet<String>>;
+
 pub struct Go;
 
 impl Runner for Go {
@@ -96,15 +99,19 @@ impl Runner for Go {
         };
         let mut commands = vec![job.command.clone()];
         if job.is_narrowed() {
-            let (exit, mut packages) = listed(job, pattern)?;
+            let (exit, mut packages, guesses) = listed(job, pattern)?;
             if !exit.is_success() {
                 return Ok(exit.into());
             }
+            let certain = |packages: &Packages| {
+                let names = packages
+                    .iter()
+                    .flat_map(|(package, names)| names.iter().map(|name| test_id(package, name)));
+                names.filter(|test| !guesses.contains(test)).collect()
+            };
+            ran.listed = Some(certain(&packages));
             commands = narrowed(job, &mut packages);
-            let tests = packages
-                .iter()
-                .flat_map(|(package, names)| names.iter().map(|name| test_id(package, name)));
-            ran.expected = Some(tests.collect());
+            ran.expected = Some(certain(&packages));
         }
         for (number, command) in commands.iter().enumerate() {
             let mut echo = Echo::new(job.command);
@@ -167,37 +174,58 @@ fn leading<'a>(command: &Command, options: impl IntoIterator<Item = &'a str>) ->
     command
 }
 
-/// The tests of each package that the user's command would run.
-fn listed(job: &Job, pattern: &str) -> Result<(Exit, BTreeMap<String, BTreeSet<String>>)> {
+/// The tests of each package that the user's command would run, and those of them that are guesses.
+fn listed(job: &Job, pattern: &str) -> Result<(Exit, Packages, BTreeSet<TestId>)> {
     let (exit, events) = job.ask(&leading(job.command, ["-json", "-list", pattern]))?;
     let skip = job
         .command
         .value(SKIP)
         .and_then(|skip| regex::Regex::new(skip).ok());
-    let mut packages: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    let (mut packages, mut guesses) = (Packages::new(), BTreeSet::new());
     for event in &events {
-        if let (Some(package), Some(name)) = (event["Package"].as_str(), event["Output"].as_str())
-            && let name = name.trim_end()
-            && ["Test", "Example", "Fuzz"]
-                .iter()
-                .any(|kind| name.starts_with(kind))
-            && !name.contains([' ', '\t', ':'])
-            && !skip.as_ref().is_some_and(|skip| skip.is_match(name))
-        {
-            packages
+        let (Some(package), Some(line)) = (event["Package"].as_str(), event["Output"].as_str())
+        else {
+            continue;
+        };
+        let line = line.trim_end();
+        let names = names_ending(line);
+        for name in names.filter(|name| !skip.as_ref().is_some_and(|skip| skip.is_match(name))) {
+            let test = test_id(package, name);
+            let is_known = job.scope.keep.contains(&test) || job.scope.skip.contains(&test);
+            let is_new = packages
                 .entry(package.to_owned())
                 .or_default()
                 .insert(name.to_owned());
+            if name == line || is_known {
+                guesses.remove(&test);
+            } else if is_new {
+                guesses.insert(test);
+            }
         }
     }
-    Ok((exit, packages))
+    Ok((exit, packages, guesses))
+}
+
+/// The names that a line of the list may end in. The first test's follows whatever the package's
+/// set-up has printed, which need not end its line.
+fn names_ending(line: &str) -> impl Iterator<Item = &str> {
+    const KINDS: [&str; 3] = ["Test", "Example", "Fuzz"];
+    let word = line
+        .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+        .next()
+        .unwrap_or(line);
+    let is_whole = word == line && KINDS.iter().any(|kind| line.starts_with(kind));
+    let starts = KINDS.into_iter().flat_map(|kind| word.match_indices(kind));
+    starts
+        .filter(move |&(at, _)| at == 0 || !is_whole)
+        .map(|(at, _)| &word[at..])
 }
 
 /// Takes the skipped tests out of `packages`, and gives commands that run the others.
 ///
 /// `-run` reaches every package of a command, so packages share one only where that runs nothing
 /// that either skips.
-fn narrowed(job: &Job, packages: &mut BTreeMap<String, BTreeSet<String>>) -> Vec<Command> {
+fn narrowed(job: &Job, packages: &mut Packages) -> Vec<Command> {
     #[derive(Default)]
     struct Batch {
         packages: Vec<String>,

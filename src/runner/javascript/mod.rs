@@ -156,7 +156,8 @@ fn run(job: &Job, command: &Command, json: &Path) -> Result<Ran> {
     let ran = fresh::reports(json, |_| true, || job.run(command))?;
     Ok(Ran {
         reports: report(job, &ran.reports)?,
-        expected: job.expected(),
+        expected: job.tests_in("expected.json"),
+        listed: job.tests_in("listed.json"),
         partial: command.has(NAME_FILTERS),
         ..ran
     })

@@ -1,19 +1,21 @@
 // Loaded by testcast into Jest as a filter, and into Vitest as a reporter. It leaves out the test
-// files in job.json, and lists the others in expected.json.
+// files in job.json, and names all in listed.json and the others in expected.json.
 const fs = require("node:fs");
 const path = require("node:path");
 
 const job = JSON.parse(fs.readFileSync(path.join(__dirname, "job.json"), "utf8"));
 const skip = new Set(job.skip);
-const only = job.only && new Set(job.only);
+const only = job.only && new Set(job.keep);
 const root = fs.realpathSync(job.root);
-const expected = new Set();
+const told = { listed: new Set(), expected: new Set() };
 
 function narrow(files) {
   const id = (file) => path.relative(root, file).split(path.sep).join("/");
   const kept = files.filter((file) => (only ? only.has(id(file)) : !skip.has(id(file))));
-  kept.forEach((file) => expected.add(id(file)));
-  fs.writeFileSync(path.join(__dirname, "expected.json"), JSON.stringify([...expected]));
+  for (const [name, more] of [["listed", files], ["expected", kept]]) {
+    more.forEach((file) => told[name].add(id(file)));
+    fs.writeFileSync(path.join(__dirname, `${name}.json`), JSON.stringify([...told[name]]));
+  }
   return kept;
 }
 

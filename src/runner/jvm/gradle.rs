@@ -2,7 +2,7 @@
 
 use miette::Result;
 
-use super::{Classes, in_reporting_modules, skipped};
+use super::{Classes, class_paths, in_reporting_modules};
 use crate::{
     id::TestId,
     runner::{Command, Job, Layout, Ran, Runner, Tree, fresh, lines, words},
@@ -15,12 +15,20 @@ const MANIFESTS: &[&str] = &[
     "settings.gradle.kts",
 ];
 
-/// Leaves out the classes in `skip.txt`. A task that is up to date would write no report.
+/// Leaves out the classes in `skip.txt`, and if there is an `only.txt`, all that it does not name.
+/// A task that is up to date would write no report.
 const INIT_SCRIPT: &str = r#"
-def skip = new File(initscript.sourceFile.parentFile, 'skip.txt').readLines('UTF-8') as Set
+def read = { name ->
+    def file = new File(initscript.sourceFile.parentFile, name)
+    file.exists() ? file.readLines('UTF-8') as Set : null
+}
+def skip = read('skip.txt'), only = read('only.txt')
 allprojects {
     tasks.withType(Test) {
-        exclude { skip.contains(it.path.replaceAll(/(\$.*)?\.class$/, '')) && !it.directory }
+        exclude {
+            def name = it.path.replaceAll(/(\$.*)?\.class$/, '')
+            !it.directory && (skip.contains(name) || only != null && !only.contains(name))
+        }
         outputs.upToDateWhen { false }
         outputs.cacheIf { false }
         inputs.property('testcast', skip.hashCode())
@@ -78,7 +86,10 @@ impl Runner for Gradle {
 
         let partial = command.has(&["--tests"]);
         if job.is_narrowed() {
-            job.write("skip.txt", lines(skipped(job)))?;
+            job.write("skip.txt", lines(class_paths(&job.scope.skip)))?;
+            if job.scope.only_known {
+                job.write("only.txt", lines(class_paths(&job.scope.keep)))?;
+            }
             command = command.with(["--init-script", &job.write("testcast.gradle", INIT_SCRIPT)?]);
         }
         let is_report = |path: &str| {

@@ -1,13 +1,14 @@
 //! Maven's Surefire. Failsafe's integration tests are left to run as they would.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use miette::Result;
+use walkdir::{DirEntry, WalkDir};
 
-use super::{Classes, in_reporting_modules, skipped};
+use super::{Classes, class_paths, in_reporting_modules};
 use crate::{
     id::TestId,
-    runner::{Command, Job, Layout, Ran, Runner, Tree, fresh, lines, words},
+    runner::{Command, Job, Layout, Ran, Runner, Scope, Tree, fresh, lines, words},
 };
 
 const MODULE_OPTIONS: &[&str] = &["-pl", "--projects", "-f", "--file", "-rf", "--resume-from"];
@@ -67,11 +68,11 @@ impl Runner for Maven {
 
         if job.is_narrowed() {
             // Any exclusion displaces the default one, of nested classes, as the user's own do.
-            let pom = fs::read(job.folder.join("pom.xml")).unwrap_or_default();
-            let has_own = memchr::memmem::find(&pom, b"<excludes>").is_some();
-            let default = (!has_own).then(|| "**/*$*".to_owned());
-            let classes = skipped(job).map(|class| format!("%regex[{class}(\\$.*)?\\.class]"));
-            let file = job.write("excludes.txt", lines(classes.chain(default)))?;
+            let default = (!may_have_exclusions(job)).then(|| "**/*$*".to_owned());
+            let file = job.write(
+                "excludes.txt",
+                lines(exclusions(job.scope).into_iter().chain(default)),
+            )?;
             command = command.with([format!("-Dsurefire.excludesFile={file}")]);
         }
         let is_report =
@@ -93,4 +94,34 @@ impl Runner for Maven {
             [classes],
         )]
     }
+}
+
+fn exclusions(scope: &Scope) -> Vec<String> {
+    const END: &str = r"(\$.*)?\.class";
+    if !scope.only_known {
+        let classes = class_paths(&scope.skip);
+        return classes
+            .map(|class| format!("%regex[{class}{END}]"))
+            .collect();
+    }
+    // Surefire refuses a `!` here. A possessive group that takes a kept name leaves nothing to match.
+    let kept = itertools::join(class_paths(&scope.keep), "|");
+    vec![format!("%regex[(({kept}){END})?+.+]")]
+}
+
+/// Whether any module may have exclusions of its own, or inherit some from outside the project.
+fn may_have_exclusions(job: &Job) -> bool {
+    let has = |pom: &Path, tag: &str| {
+        fs::read(pom).is_ok_and(|text| memchr::memmem::find(&text, tag.as_bytes()).is_some())
+    };
+    let entries = WalkDir::new(job.root).into_iter();
+    let is_searched = |entry: &DirEntry| {
+        entry.depth() == 0
+            || [".git", "node_modules", "target"]
+                .iter()
+                .all(|name| entry.file_name() != *name)
+    };
+    let mut entries = entries.filter_entry(is_searched).flatten();
+    has(&job.root.join("pom.xml"), "<parent>")
+        || entries.any(|entry| entry.file_name() == "pom.xml" && has(entry.path(), "<excludes"))
 }

@@ -4,7 +4,10 @@
 mod gradle;
 mod maven;
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+};
 
 pub use gradle::Gradle;
 pub use maven::Maven;
@@ -125,9 +128,9 @@ impl Layout for Classes {
     }
 }
 
-/// The skipped classes, as paths less their extension. Other ids could be taken for patterns.
-fn skipped<'a>(job: &'a Job) -> impl Iterator<Item = String> + 'a {
-    let classes = job.scope.skip.iter().map(TestId::as_str);
+/// The classes as paths less their extension. Other ids could be taken for patterns.
+fn class_paths(tests: &BTreeSet<TestId>) -> impl Iterator<Item = String> {
+    let classes = tests.iter().map(TestId::as_str);
     let classes = classes.filter(|class| {
         class
             .chars()
@@ -144,7 +147,7 @@ fn in_reporting_modules(job: &Job, ran: Ran, build_folder: &str) -> Ran {
             .find(|folder| folder.ends_with(build_folder))?
             .parent()
     });
-    let modules = std::collections::BTreeSet::from_iter(modules);
+    let modules = BTreeSet::from_iter(modules);
     let is_there = |test: &&TestId| {
         let path = test.as_str().replace('.', "/");
         let sources = [

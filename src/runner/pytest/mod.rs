@@ -103,7 +103,8 @@ impl Runner for Pytest {
         }
         Ok(Ran {
             reports: vec![job.scratch.join("report.csv")],
-            expected: job.expected(),
+            expected: job.tests_in("expected.json"),
+            listed: job.tests_in("listed.json"),
             ..exit.into()
         })
     }

@@ -12,8 +12,8 @@ import pytest
 HERE = str(PLUGIN.parent)  # the module that loads this file gives its path
 with open(os.path.join(HERE, "job.json"), encoding="utf-8") as job_file:
     JOB = json.load(job_file)
-SKIP, EDITED, UNNEEDED = (set(JOB[key]) for key in ("skip", "edited", "unneeded"))
-ONLY = JOB["only"] and set(JOB["only"])  # set when all other tests are other shards'
+SKIP, KEEP, EDITED, UNNEEDED = (set(JOB[key]) for key in ("skip", "keep", "edited", "unneeded"))
+ONLY = JOB["only"]  # whether all tests but the kept ones are other shards'
 CHECKOUT = os.environ.get("TESTCAST_CHECKOUT")  # set when these are a past commit's tests
 open(os.path.join(HERE, "loaded"), "w").close()
 
@@ -66,8 +66,10 @@ class Selector:
     def is_skipped(self, item):
         test = self.test_of(item.nodeid)
         path = test.partition("::")[0]
+        if test in KEEP or path in KEEP:
+            return False
         if ONLY:
-            return test not in ONLY and path not in ONLY
+            return True
         if test not in SKIP and path not in SKIP:
             return False
         # An edit to an inherited test shows only under the name of the class that defines it.
@@ -84,8 +86,12 @@ class Selector:
     def pytest_deselected(self, items):
         self.nodes.update(item.nodeid for item in items)
 
-    @pytest.hookimpl(trylast=True)
+    # The outermost wrapper ends last. A plugin that splits tests between jobs has to see them all.
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config, items):
+        yield
+        if self.worker in (None, "gw0"):
+            self.dump("listed.json", {self.test_of(item.nodeid) for item in items})
         skipped = [item for item in items if SKIP and self.is_skipped(item)]
         if skipped:
             config.hook.pytest_deselected(items=skipped)

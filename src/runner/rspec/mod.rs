@@ -80,7 +80,8 @@ impl Runner for Rspec {
         Ok(Ran {
             exit,
             reports: vec![job.scratch.join("report.csv")],
-            expected: job.expected(),
+            expected: job.tests_in("expected.json"),
+            listed: None,
             partial: names_examples || job.command.has(&by_name),
         })
     }

@@ -6,7 +6,7 @@ require "set"
 class TestcastListener
   JOB = JSON.parse(File.read(File.join(__dir__, "job.json"), encoding: "UTF-8"))
   SKIP = Set.new(JOB["skip"])
-  ONLY = JOB["only"] && Set.new(JOB["only"])
+  ONLY = JOB["only"] && Set.new(JOB["keep"])
   ROOT = Pathname.new(JOB["root"]).realpath
   START = Dir.pwd
   IDS = Hash.new { |ids, path| ids[path] = Pathname.new(File.expand_path(path, START)).relative_path_from(ROOT).to_s }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     id::TestId,
     runner::{
-        Command, Job, Layout, Ran, Runner, Tree,
+        Command, Exit, Job, Layout, Ran, Runner, Tree,
         job::{ARGUMENT_BYTES, that_fit},
         lines, quoted, words,
     },
@@ -43,6 +43,17 @@ const VALUED: &[&str] = &[
     "--format",
     "--message-format",
 ];
+
+/// What chooses among a package's targets: switches, then options with a value.
+const TARGET_SWITCHES: &[&str] = &[
+    "--lib",
+    "--bins",
+    "--tests",
+    "--benches",
+    "--examples",
+    "--all-targets",
+];
+const TARGET_OPTIONS: &[&str] = &["--bin", "--test", "--bench", "--example"];
 
 pub struct CargoTest;
 
@@ -105,7 +116,8 @@ impl Runner for CargoTest {
         }
         let shows_all = job.command.has(&["--message-format"]);
 
-        let mut expected = None;
+        let (mut expected, mut listed) = (None, None);
+        let mut commands = vec![command.clone()];
         if job.is_narrowed() {
             let mut listing = Transcript::default();
             let exit = job.watch(&command.passing(["--list"]), |line| {
@@ -116,14 +128,25 @@ impl Runner for CargoTest {
             }
             let (skipped, kept): (Vec<_>, _) =
                 listing.listed().partition(|test| is_skipped(job, test));
-            command = skipping(&command, &skipped, &kept);
-            expected = Some(kept);
+            commands = vec![skipping(&command, &skipped, &kept)];
+            // A harness of the project's own may take `--skip` for a filter, and pass on no tests.
+            let unlisted = listing.unlisted().filter(|_| !job.scope.only_known);
+            let targets = unlisted.map(|binary| target(binary).1).unique().join(" ");
+            if !targets.is_empty() {
+                let untargeted = command.without(TARGET_SWITCHES, TARGET_OPTIONS);
+                commands.push(untargeted.with(targets.split(' ')));
+            }
+            (expected, listed) = (Some(kept), Some(listing.listed().collect()));
         }
 
-        let mut transcript = Transcript::default();
-        let exit = job.watch(&command, |line| {
-            (transcript.add(&line) || shows_all).then_some(line)
-        })?;
+        let (mut transcript, mut exit) = (Transcript::default(), Exit::default());
+        for command in &commands {
+            if exit.is_success() {
+                exit = job.watch(command, |line| {
+                    (transcript.add(&line) || shows_all).then_some(line)
+                })?;
+            }
+        }
         let report = transcript
             .has_begun()
             .then(|| job.write("cargo-test.log", transcript.text()));
@@ -131,19 +154,16 @@ impl Runner for CargoTest {
         Ok(Ran {
             reports,
             expected,
+            listed,
             ..exit.into()
         })
     }
 
     fn commands(&self, tests: &[TestId]) -> Vec<Vec<String>> {
         let command = |(binary, names): (&str, Vec<&str>)| {
-            let target = match binary.split_once("::") {
-                None if binary.is_empty() => String::new(),
-                None => format!(" -p {binary} --lib"),
-                Some((package, target)) => {
-                    let (kind, target) = target.split_once('/').unwrap_or(("test", target));
-                    format!(" -p {package} --{kind} {target}")
-                }
+            let target = match target(binary) {
+                ("", _) => String::new(),
+                (package, option) => format!(" -p {package} {option}"),
             };
             words(&format!("cargo test{target} -- --exact"), names)
         };
@@ -162,6 +182,15 @@ impl Runner for CargoTest {
     fn list(&self, tests: &[TestId]) -> String {
         lines(self.commands(tests).iter().map(|words| quoted(&words[2..])))
     }
+}
+
+/// A binary's package, and the option that chooses it there.
+fn target(binary: &str) -> (&str, String) {
+    let Some((package, target)) = binary.split_once("::") else {
+        return (binary, "--lib".to_owned());
+    };
+    let (kind, name) = target.split_once('/').unwrap_or(("test", target));
+    (package, format!("--{kind} {name}"))
 }
 
 /// `--skip` reaches every binary, so a name that is kept in one is skipped in none.

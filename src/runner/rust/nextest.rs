@@ -109,10 +109,11 @@ impl Runner for Nextest {
         let Some(mut configuration) = Configuration::find(job) else {
             return job.run_unreported();
         };
-        let mut expected = None;
+        let (mut expected, mut all) = (None, None);
 
         if job.is_narrowed() {
             let (exit, mut tests) = listed(job)?;
+            all = Some(tests.clone());
             tests.retain(|test| !is_skipped(job, test));
             if !exit.is_success() || tests.is_empty() {
                 return Ok(exit.into());
@@ -140,6 +141,7 @@ impl Runner for Nextest {
         Ok(Ran {
             reports: vec![report.into()],
             expected,
+            listed: all,
             ..exit.into()
         })
     }

@@ -66,6 +66,20 @@ impl Transcript {
             Some(test_id(binary?, line.strip_suffix(": test")?))
         })
     }
+
+    /// The binaries that did not answer `--list` as libtest does.
+    pub fn unlisted(&self) -> impl Iterator<Item = &str> {
+        let is_answer = |line: &str| {
+            [": test", " benchmark", " benchmarks"]
+                .iter()
+                .any(|end| line.ends_with(end))
+        };
+        let binaries = self.text.split(DOC_TESTS).next().unwrap_or_default();
+        binaries.split(RUNNING).filter_map(move |part| {
+            let mut lines = part.lines();
+            lines.next().filter(|_| !lines.any(is_answer))
+        })
+    }
 }
 
 /// The executable's name and the binary id in one of cargo's messages.
