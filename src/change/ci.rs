@@ -6,6 +6,17 @@ use serde_json::Value;
 
 use crate::id::CommitId;
 
+/// Most services set `CI`. Jenkins, Azure Pipelines, TeamCity, CodeBuild, Bamboo and GoCD may not.
+const OTHER_SERVICES: [&str; 7] = [
+    "CI",
+    "JENKINS_URL",
+    "TF_BUILD",
+    "TEAMCITY_VERSION",
+    "CODEBUILD_BUILD_ID",
+    "bamboo_buildKey",
+    "GO_PIPELINE_NAME",
+];
+
 /// Why the job runs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Event {
@@ -55,7 +66,7 @@ impl Job {
             github(get)
         } else if is_set("GITLAB_CI") {
             gitlab(get)
-        } else if ["CI", "JENKINS_URL", "TF_BUILD"].into_iter().any(is_set) {
+        } else if OTHER_SERVICES.into_iter().any(is_set) {
             Self {
                 event: Event::Other,
                 ..Self::default()

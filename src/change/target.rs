@@ -98,19 +98,24 @@ impl Repo {
     /// Why this is no place to run only a selection, as in "this is …".
     pub fn why_run_everything(&self, config: &Config) -> Option<&'static str> {
         match self.job().event {
-            Event::None | Event::PullRequest => None,
+            Event::None => None,
             Event::MergeQueue => Some("a merge queue"),
             Event::Schedule => Some("a scheduled job"),
             Event::Tag => Some("a tag"),
-            Event::Push | Event::Other => {
-                let head = self.resolve("HEAD").ok();
-                match head.as_ref().map(|c| Place::new(self, config, "HEAD", c)) {
-                    Some(place) if place.topic().is_some() => None,
-                    Some(place) if place.is_long_lived() => Some("a long-lived branch"),
-                    _ => Some("a CI job on no known branch"),
-                }
-            }
+            Event::PullRequest | Event::Push | Event::Other => match self.resolve("HEAD") {
+                Ok(head) => Place::new(self, config, "HEAD", &head).why_no_topic(),
+                Err(_) => Some("a CI job on no known branch"),
+            },
         }
+    }
+
+    /// Whether `HEAD` is on the default branch as a remote has it.
+    pub fn is_published(&self, config: &Config) -> bool {
+        self.resolve("HEAD").is_ok_and(|head| {
+            let place = Place::new(self, config, "HEAD", &head);
+            let default = place.default_branch();
+            place.is_within(default.iter().flat_map(|name| self.remote_tips(name)))
+        })
     }
 
     /// A revision's last commit, and its base if it is a range.
@@ -192,6 +197,31 @@ impl<'a> Place<'a> {
             ));
         }
         self.branch.clone().filter(|_| !self.is_long_lived())
+    }
+
+    /// What a CI job is, if it does not test a topic's own commits. Its diff is then not the change
+    /// that it was started for, as in a sibling repository or after a pull request's merge.
+    fn why_no_topic(&self) -> Option<&'static str> {
+        let event = self.repo.job();
+        let mainlines = self
+            .default_branch()
+            .into_iter()
+            .chain(event.target_branch.clone());
+        if event.commit.is_some() && self.job.is_none() {
+            Some("a checkout that the CI event is not about")
+        } else if self.is_long_lived() {
+            Some("a long-lived branch")
+        } else if event.event != Event::PullRequest && self.topic().is_none() {
+            Some("a CI job on no known branch")
+        } else {
+            let tips = mainlines.flat_map(|name| self.repo.branch_tips(&name));
+            self.is_within(tips)
+                .then_some("a commit that is merged already")
+        }
+    }
+
+    fn is_within(&self, tips: impl IntoIterator<Item = CommitId>) -> bool {
+        self.latest_merge_base(tips).as_ref() == Some(self.commit)
     }
 
     /// A branch stands for the commit where the work left it, and anything else for itself.

@@ -336,6 +336,32 @@ fn the_event_of_another_repository_is_ignored() {
 }
 
 #[test]
+fn a_checkout_without_the_events_change_runs_everything() {
+    let history = History::new();
+    let elsewhere = ZEROS.replace('0', "1");
+    let merged = json!({"pull_request": {"head": {"sha": history.topic}, "base": {"ref": "main"}}});
+    for (revision, job) in [
+        (
+            "topic",
+            github("pull_request", "refs/pull/7/merge", &elsewhere, json!({})),
+        ),
+        ("topic", push("topic", ZEROS, &elsewhere)),
+        ("main", history.pull_request("shop/shop")),
+        (
+            "main",
+            github("pull_request", "refs/heads/main", &history.main, merged),
+        ),
+        ("main", push("new-topic", ZEROS, &history.main)),
+        ("main", job(&[("TEAMCITY_VERSION", "2025.03")])),
+    ] {
+        assert!(
+            runs_everything(&history.at(revision, job.clone())),
+            "{job:?}"
+        );
+    }
+}
+
+#[test]
 fn a_clone_without_its_base_fails_and_names_the_cure() {
     let history = History::new();
     for (reference, depth, job) in [

@@ -45,10 +45,20 @@ impl Repo {
 
     /// Where a branch is, here and on the remotes.
     pub(in crate::change) fn branch_tips(&self, branch: &str) -> Vec<CommitId> {
-        let remote = REMOTES.map(|remote| format!("refs/remotes/{remote}/{branch}"));
-        let names = remote.into_iter().chain([format!("refs/heads/{branch}")]);
-        let tips = names.filter_map(|name| self.with(|git| git.refname_to_id(&name)).ok());
-        tips.map(commit_id).collect()
+        let mut tips = self.remote_tips(branch);
+        tips.extend(self.tip(&format!("refs/heads/{branch}")));
+        tips
+    }
+
+    pub(in crate::change) fn remote_tips(&self, branch: &str) -> Vec<CommitId> {
+        let names = REMOTES.map(|remote| format!("refs/remotes/{remote}/{branch}"));
+        names.iter().filter_map(|name| self.tip(name)).collect()
+    }
+
+    fn tip(&self, reference: &str) -> Option<CommitId> {
+        self.with(|git| git.refname_to_id(reference))
+            .ok()
+            .map(commit_id)
     }
 
     pub(in crate::change) fn remote_default_branch(&self) -> Option<String> {
