@@ -57,3 +57,31 @@
   script:
     - testcast nightly -- @COMMAND@
     - testcast status --check
+
+# Stores the runs of forks' merge requests, marked as untrusted. It runs nothing of theirs.
+# EDIT: to turn it on, set TESTCAST_API_TOKEN to a token with the read_api scope that can see the
+# forks, and put curl and jq in the image.
+@NAME@-import:
+  extends: .@NAME@
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $TESTCAST_API_TOKEN
+  script:
+    - |
+      api() {
+        curl --fail --silent --show-error --location --max-time 300 --max-filesize 500M \
+          --header "Authorization: Bearer $TESTCAST_API_TOKEN" "$CI_API_V4_URL/projects/$1"
+      }
+      import_request() {
+        pipeline=$(api "$CI_PROJECT_ID/merge_requests/$1" |
+          jq -er '.head_pipeline // empty | "\(.project_id)/pipelines/\(.id)"') || return
+        api "$pipeline/jobs?per_page=100" >"$WORK/jobs.json" || return
+        jq -r '.[] | "\(.id) \(.name | capture("^@NAME@-test (?<shard>[0-9]+)/").shard)"' "$WORK/jobs.json" |
+          while read -r job shard; do
+            api "${pipeline%%/*}/jobs/$job/artifacts/.testcast/@NAME@/parts/$shard.json" >"$WORK/part.json" &&
+              testcast import "$WORK/part.json" || echo "Passing over job $job."
+          done
+      }
+      api "$CI_PROJECT_ID/merge_requests?order_by=updated_at&per_page=100" >"$WORK/requests.json"
+      for request in $(jq '.[] | select(.source_project_id != .target_project_id) | .iid' "$WORK/requests.json"); do
+        import_request "$request" || echo "Passing over merge request $request."
+      done

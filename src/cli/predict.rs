@@ -41,9 +41,12 @@ impl Predict {
     pub(super) fn execute(self, global: &Global) -> Result<()> {
         let request = self.options.request()?;
         let is_of_the_tree = request.revision == Revision::WorkingTree && self.save_plan.is_none();
+        let mut project = None;
         let mut prediction = match &self.save_plan {
             Some(path) => save_plan(global, request, path)?,
-            None => global.project()?.predict(&request, &Terminal::default())?,
+            None => project
+                .insert(global.project()?)
+                .predict(&request, &Terminal::default())?,
         };
         self.options.narrow(&mut prediction);
         match self.format.as_str() {
@@ -63,6 +66,9 @@ impl Predict {
             "json" => print_json(&prediction),
             list => {
                 prediction.fill_if_empty();
+                if let Some(project) = &project {
+                    project.remember_listing(&prediction);
+                }
                 let ids = prediction
                     .selected()
                     .map(|test| test.id.clone())

@@ -97,6 +97,10 @@ impl Record {
                  if it is one, pass --rev HEAD",
             );
         }
+        if !self.partial && runs.iter().any(|run| !run.full) {
+            Terminal::default()
+                .note("this is a run of the tests that `predict` listed, so it is not a full run");
+        }
         let tests = runs.iter().map(|run| &run.roster.tests).kmerge().dedup();
         self.summarise(report, tests, &ids)
     }

@@ -74,6 +74,12 @@ fn table(out: &mut dyn Write, proof: &Proof) -> io::Result<()> {
         write!(out, ", {count} {what}")?;
     }
     writeln!(out, ".")?;
+    if let Some(tests) = proof
+        .name_unreported()
+        .filter(|_| proof.problems.is_empty())
+    {
+        writeln!(out, "  No shard's command has {}", printable(&tests))?;
+    }
     let mut problems = proof.problems.iter();
     problems.try_for_each(|problem| writeln!(out, "  {}", printable(problem)))
 }

@@ -29,6 +29,8 @@ pub struct Observation {
     pub recorded: SystemTime,
     pub full: bool,
     pub trusted: bool,
+    /// What a shard's run, or a joined one, says of its plan.
+    pub plan: Option<String>,
     pub(super) change: ChangeId,
     pub edited: RoaringBitmap,
     /// Every test that the reports named, skipped ones too.
@@ -107,6 +109,7 @@ impl Observer {
             recorded: run.recorded,
             full: run.full,
             trusted: run.trusted,
+            plan: run.plan.clone(),
             change,
             edited,
             listed: as_ranges(having(|_| true)),

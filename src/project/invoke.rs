@@ -41,6 +41,8 @@ pub(super) struct Observed {
     pub has_failure: bool,
     /// The tests that the runner set out to run, where it tells.
     pub expected: Option<BTreeSet<TestId>>,
+    /// The tests that it found before any were left out, where it tells.
+    pub listed: Option<BTreeSet<TestId>>,
     /// Why the reports could not be read.
     pub unreadable: Option<Report>,
 }
@@ -192,6 +194,7 @@ impl TestCommand {
                     .map(|test| adopted(test, finder).0)
                     .collect()
             }),
+            listed: ran.listed.map(BTreeSet::from_iter),
             unreadable,
         })
     }

@@ -10,7 +10,7 @@ use crate::{
     history::Env,
     id::TestId,
     progress::Progress,
-    select::Prediction,
+    select::{Goal, Prediction},
 };
 
 /// What `run` is to do.
@@ -110,12 +110,25 @@ impl Project {
                 .select_everything("the checkout is not at the revision that was named".into());
         } else if let Some(place) = self.repo.why_run_everything(&self.config) {
             prediction.select_everything(format!("this is {place}"));
+        } else if let Some(why) = self.why_no_change(request) {
+            prediction.select_everything(why.into());
         } else if prediction.everything.is_none()
             && let Some(why) = self.why_distrust(&request.env, progress)?
         {
             prediction.select_everything(why);
         }
         Ok(prediction)
+    }
+
+    /// A container in CI often gets none of the service's variables, and so looks like a
+    /// developer's machine. On the default branch, the last commit would then stand for a whole push.
+    pub(super) fn why_no_change(&self, request: &Request) -> Option<&'static str> {
+        let is_left_to_us = request.revision == Revision::WorkingTree
+            && request.base.is_none()
+            && !matches!(request.goal, Some(Goal::Budget(_)));
+        (is_left_to_us && self.repo.is_published(&self.config) && !self.has_edits()).then_some(
+            "the checkout has nothing that the remote's default branch lacks (--rev or --base names a change)",
+        )
     }
 
     /// Whether a tracked file is edited, or code is added. Other new files are more often a build's.

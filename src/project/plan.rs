@@ -1,7 +1,6 @@
 //! A selection frozen in a file, so that shards agree on it while the store moves.
 
 use std::{
-    collections::BTreeSet,
     fs,
     io::Write,
     path::{Path, PathBuf},
@@ -12,14 +11,14 @@ use miette::{IntoDiagnostic, Result, WrapErr, ensure, miette};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Order, Project, Request, TestCommand, invoke::Observed};
+use super::{Order, Project, Request};
 use crate::{
     change::Revision,
     history::Env,
     id::{CommitId, TestId},
     progress::Progress,
     select::{Prediction, Shard},
-    store::{Run, artifact, write_whole},
+    store::{artifact, write_whole},
 };
 
 const VERSION: u32 = 1;
@@ -49,24 +48,9 @@ pub struct Plan {
 
 /// The part of a plan that a job runs.
 pub struct Part {
-    plan: String,
+    pub(super) plan: String,
     pub(super) shard: Shard,
     pub(super) trusted: bool,
-}
-
-/// What a shard's run says of itself, beyond its outcomes. It is kept in the run's `plan`.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Receipt {
-    pub plan: String,
-    pub shard: Shard,
-    /// Orders the attempts at a shard.
-    pub ended: SystemTime,
-    pub exit_code: i32,
-    /// The runner set out to run tests that it never reported.
-    pub has_stopped: bool,
-    /// How many planned tests the command does not have, as on another platform.
-    pub absent: usize,
-    pub is_filtered: bool,
 }
 
 impl Plan {
@@ -107,38 +91,11 @@ impl Plan {
     }
 }
 
-impl Part {
-    /// `promised` is what the runner said it would run, in this invocation or in one before it.
-    pub(super) fn receipt(
-        &self,
-        command: &TestCommand,
-        planned: &BTreeSet<TestId>,
-        promised: &BTreeSet<TestId>,
-        observed: &Observed,
-    ) -> Result<String> {
-        serde_json::to_string(&Receipt {
-            plan: self.plan.clone(),
-            shard: self.shard,
-            ended: SystemTime::now(),
-            exit_code: observed.exit.code,
-            has_stopped: !observed.missing(promised).is_empty(),
-            absent: observed.missing(planned.difference(promised)).len(),
-            is_filtered: command.is_filtered(),
-        })
-        .into_diagnostic()
-    }
-}
-
-impl Receipt {
-    pub fn of(run: &Run) -> Option<Self> {
-        serde_json::from_str(run.plan.as_ref()?).ok()
-    }
-}
-
 impl Project {
     /// Freezes what `run` would run for a commit.
     pub fn plan(&self, mut request: Request, progress: &dyn Progress) -> Result<Plan> {
         self.refuse_edits()?;
+        let no_change = self.why_no_change(&request);
         // Files that git does not track, such as an earlier plan, are not in the shards' checkouts.
         if request.revision == Revision::WorkingTree {
             request.revision = Revision::Commit("HEAD".into());
@@ -147,6 +104,9 @@ impl Project {
         let commit =
             (target.commit).ok_or_else(|| miette!("a plan is for a commit, not a patch"))?;
         let mut order = self.order(&request, progress);
+        if let Some((prediction, why)) = order.prediction.as_mut().zip(no_change) {
+            prediction.select_everything(why.into());
+        }
         order.add_audit();
         Ok(Plan {
             testcast_plan: VERSION,

@@ -134,7 +134,9 @@ impl Project {
                 ..self.run_of(cases, &target)?
             })
         });
-        runs.collect()
+        let mut runs = runs.collect::<Result<Vec<_>>>()?;
+        self.mark_listed(&mut runs);
+        Ok(runs)
     }
 
     /// Writes runs to the store, in order. Writing one again changes nothing.

@@ -1,10 +1,8 @@
 //! Running an order and recording it. Whatever goes wrong on testcast's side, the tests still run.
 
-use std::collections::BTreeSet;
+use miette::{IntoDiagnostic, Report, Result};
 
-use miette::{Report, Result};
-
-use super::{Order, Project, TestCommand, invoke::Observed};
+use super::{Order, Project, TestCommand, invoke::Observed, receipt::Account};
 use crate::{
     history::Finder,
     id::TestId,
@@ -50,13 +48,13 @@ impl Project {
         let invoke = |scope: &Scope| command.invoke(scope, &root, &finder, &Launcher::default());
 
         let selection = self.scope(order);
-        let (mut narrowed, mut promised) = (None, BTreeSet::new());
+        let (mut narrowed, mut account) = (None, Account::open());
         if !order.observe && !selection.skip.is_empty() {
             let mut doubt = self.obstacle(command, &selection, &finder);
             if doubt.is_none() {
                 let observed = invoke(&selection)?;
                 doubt = observed.doubt(&selection.keep);
-                promised = observed.expected.clone().unwrap_or_default();
+                account.add(&observed);
                 narrowed = doubt.is_none().then_some(observed);
             }
             if let Some(why) = doubt {
@@ -72,14 +70,15 @@ impl Project {
                     ..Scope::default()
                 };
                 let observed = invoke(&everything)?;
+                account.add(&observed);
                 let full = observed.is_full(command, &everything.keep);
                 (observed, full)
             }
         };
 
-        promised.extend(observed.expected.iter().flatten().cloned());
         let receipt = (order.part.as_ref())
-            .map(|part| part.receipt(command, &selection.keep, &promised, &observed))
+            .map(|part| account.close(part, command, &selection.keep, &observed))
+            .map(|receipt| serde_json::to_string(&receipt).into_diagnostic())
             .transpose()?;
 
         let Observed {

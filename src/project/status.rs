@@ -4,7 +4,7 @@ use itertools::Itertools;
 use miette::Result;
 use serde::Serialize;
 
-use super::{Check, Project};
+use super::{Check, Project, receipt::Receipt};
 use crate::{
     history::{Env, Timeline},
     id::TestId,
@@ -68,11 +68,12 @@ impl Project {
             .snapshot_pattern
             .as_ref()
             .map_or(0, |_| index.commit_count() - 1);
+        let recorded_runs = index.run_count() - further_parts(&timeline);
         let mut status = Status {
             suite: self.suite.name.clone(),
             runner: history.finder.runner().map(|runner| runner.name()),
-            runs: index.run_count() + snapshot_runs,
-            recorded_runs: index.run_count(),
+            runs: recorded_runs + snapshot_runs,
+            recorded_runs,
             tests: timeline.tests(now, &index.catalogue).len(),
             changes: changes().count(),
             commits: index.commit_count(),
@@ -104,4 +105,15 @@ impl Project {
         };
         Ok(status)
     }
+}
+
+/// A plan's shards, their retries and the run that joins them are one run. This counts the rest.
+fn further_parts(timeline: &Timeline) -> usize {
+    let plans = timeline
+        .all_runs()
+        .iter()
+        .filter_map(|run| run.plan.as_ref());
+    let id =
+        |plan: &String| Receipt::parse(plan).map_or_else(|| plan.clone(), |receipt| receipt.plan);
+    plans.map(id).counts().values().map(|parts| parts - 1).sum()
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fmt::Display,
     path::PathBuf,
 };
 
@@ -11,7 +12,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::{Plan, Project, in_a_line, invoke::CONDITIONAL_SHARE, plan::Receipt};
+use super::{Plan, Project, in_a_line, invoke::CONDITIONAL_SHARE, listing::has, receipt::Receipt};
 use crate::{
     id::TestId,
     progress::Progress,
@@ -34,6 +35,8 @@ pub struct Proof {
     pub skipped: usize,
     /// Planned tests that the command does not have, by its filter or on this platform.
     pub absent: usize,
+    /// The planned tests that no shard reported.
+    pub unreported: Vec<TestId>,
     /// Whether the shards together are a full run.
     pub full: bool,
     /// Empty if the plan is proved.
@@ -45,7 +48,7 @@ type Attempt = (Receipt, Run);
 impl Project {
     /// Checks the shards' runs against the plan, and if all reported, stores them as one run. They
     /// are read from `exports`, which are files or folders, or if there are none, from the store.
-    /// Unless `allow_absent`, commands without a filter may lack only a few of the known tests.
+    /// A planned test may go unreported only where every shard's command lacks it.
     pub fn verify(
         &self,
         plan: &Plan,
@@ -86,16 +89,17 @@ impl Project {
         if proof.passed + proof.flaky == 0 && proof.problems.is_empty() {
             proof.problems.push("every test was skipped".into());
         }
-        let is_filtered = latest.iter().any(|(receipt, _)| receipt.is_filtered);
-        let lacks_many = proof.absent as f64 > (CONDITIONAL_SHARE * proof.known as f64).max(1.0);
-        if lacks_many && !is_filtered && !allow_absent {
-            let reported = &joined.roster.tests;
-            let planned = plan.prediction.selected().map(|test| &test.id);
-            let absent = planned.filter(|test| reported.binary_search(test).is_err());
-            proof.problems.push(format!(
-                "the command does not have {}; check its folder and paths, or pass --allow-absent",
-                names(&absent.collect_vec())
-            ));
+        let planned = plan.prediction.selected().map(|test| &test.id);
+        proof.unreported = planned
+            .filter(|test| !has(&joined, test))
+            .cloned()
+            .collect();
+        let receipts = latest.iter().map(|(receipt, _)| receipt).collect_vec();
+        let is_filtered = receipts.iter().any(|receipt| receipt.is_filtered);
+        is_complete &= proof.judge_retries(&attempts, &latest);
+        if let Some(problem) = proof.doubt_absences(&receipts, is_filtered, allow_absent) {
+            proof.problems.push(problem);
+            is_complete = false;
         }
         if is_complete {
             let allowed = if is_filtered { 0.0 } else { CONDITIONAL_SHARE };
@@ -116,7 +120,8 @@ impl Project {
     /// The runs that count towards the plan. A stranger's never do, unless the plan is one too.
     fn attempts(&self, plan: &Plan, exports: &[PathBuf]) -> Result<Vec<Attempt>> {
         let attempt = |run: Run| {
-            let receipt = Receipt::of(&run).filter(|receipt| receipt.plan == plan.id)?;
+            let receipt =
+                Receipt::parse(run.plan.as_ref()?).filter(|receipt| receipt.plan == plan.id)?;
             (run.trusted || !plan.trusted).then_some((receipt, run))
         };
         if exports.is_empty() {
@@ -143,15 +148,8 @@ impl Project {
 impl Proof {
     /// Notes what is wrong with a shard's run, and tells whether it ran to its end.
     fn judge(&mut self, shard: Shard, planned: &[&TestId], (receipt, run): &Attempt) -> bool {
-        let tests = &run.roster.tests;
-        let missing = planned.iter().copied();
-        let has = |id: &str| tests.binary_search_by(|own| own.as_str().cmp(id)).is_ok();
-        let missing =
-            missing.filter(|test| !has(test.as_str()) && !test.function().is_some_and(has));
-        let missing = missing.collect_vec();
-        let failed = tests.iter().zip(&run.outcomes);
-        let failed = failed.filter(|(_, outcome)| **outcome == Outcome::Fail);
-        let failed = failed.map(|(test, _)| test).collect_vec();
+        let missing = planned.iter().filter(|test| !has(run, test)).collect_vec();
+        let failed = failures(run);
 
         let mut complain = |what: String| self.problems.push(format!("shard {shard} {what}"));
         if !failed.is_empty() {
@@ -168,9 +166,77 @@ impl Proof {
         self.absent += receipt.absent;
         !is_short && !receipt.has_stopped
     }
+
+    /// Notes each failure of an earlier attempt that no retry has put right, and tells whether
+    /// there is none.
+    fn judge_retries(&mut self, all: &[Attempt], latest: &[&Attempt]) -> bool {
+        let before = self.problems.len();
+        let is_latest =
+            |attempt: &&Attempt| latest.iter().any(|last| std::ptr::eq(*last, *attempt));
+        for (receipt, run) in all.iter().filter(|attempt| !is_latest(attempt)) {
+            let (shard, mut failed) = (receipt.shard, failures(run));
+            if failed.is_empty() && receipt.exit_code == 0 {
+                continue;
+            }
+            let Some((_, retry)) = latest.iter().find(|(last, _)| last.repeats(receipt)) else {
+                self.problems.push(format!(
+                    "shard {shard} failed in a job that no later one repeats with the same command and platform; give each kind of job its own plan"
+                ));
+                continue;
+            };
+            let outcome = |test| Some(retry.outcomes[retry.roster.tests.binary_search(test).ok()?]);
+            failed.retain(|test| outcome(test).is_none_or(|outcome| outcome == Outcome::Skip));
+            if !failed.is_empty() {
+                let failed = names(&failed);
+                (self.problems).push(format!(
+                    "shard {shard} failed {failed}, which its retry did not run"
+                ));
+            }
+        }
+        self.problems.len() == before
+    }
+
+    /// Why a test that one shard's command lacks may be one that should have run, if so.
+    fn doubt_absences(
+        &self,
+        receipts: &[&Receipt],
+        is_filtered: bool,
+        allow_absent: bool,
+    ) -> Option<String> {
+        let listings = || receipts.iter().map(|receipt| &receipt.listed);
+        if !listings().flatten().all_equal() {
+            return Some("the shards found different tests, so some may have run in none; give all the same filters, dependencies and platform".into());
+        }
+        if allow_absent || self.unreported.is_empty() {
+            return None;
+        }
+        let absent = names(&self.unreported);
+        let are_alike = listings().all(Option::is_some)
+            || receipts.iter().map(|receipt| &receipt.setting).all_equal();
+        if !are_alike {
+            return Some(format!(
+                "no shard reported {absent}, and their commands or platforms differ; make them the same, or pass --allow-absent"
+            ));
+        }
+        let lacks_many = self.absent as f64 > (CONDITIONAL_SHARE * self.known as f64).max(1.0);
+        (lacks_many && !is_filtered).then(|| format!(
+            "the command does not have {absent}; check its folder and paths, or pass --allow-absent"
+        ))
+    }
+
+    /// The first few of the planned tests that no shard reported, if there are any.
+    pub fn name_unreported(&self) -> Option<String> {
+        (!self.unreported.is_empty()).then(|| names(&self.unreported))
+    }
 }
 
-fn names(tests: &[&TestId]) -> String {
+fn failures(run: &Run) -> Vec<&TestId> {
+    let outcomes = run.roster.tests.iter().zip(&run.outcomes);
+    let failed = outcomes.filter(|(_, outcome)| **outcome == Outcome::Fail);
+    failed.map(|(test, _)| test).collect()
+}
+
+fn names(tests: &[impl Display]) -> String {
     let named = tests.iter().take(NAMED).join(", ");
     match tests.len().saturating_sub(NAMED) {
         0 => named,

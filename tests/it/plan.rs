@@ -1,10 +1,10 @@
 //! Saved plans, their shards and `verify`, with the real pytest on a made-up project.
 
-use std::{fs, process::Output};
+use std::{fs, io::Write, process::Output};
 
 use serde_json::json;
 
-use crate::support::{Repo, has_program, runs};
+use crate::support::{Repo, has_program, runs, serve};
 
 /// The folder ignores itself, so nothing in it is an edit.
 const PLAN: &str = ".testcast/plan.json";
@@ -28,7 +28,12 @@ def pytest_sessionfinish(session):
     if os.environ.get("MISHAP") == "exit":
         session.exitstatus = 3
 
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if os.environ.get("MISHAP") != "lose " + item.name]
+
 def pytest_runtest_setup(item):
+    if os.environ.get("MISHAP") == "skip" and item.name == "test_b":
+        pytest.skip()
     if os.environ.get("MISHAP") == "stop" and item.name == "test_c":
         pytest.exit("enough", returncode=0)
 "#;
@@ -88,6 +93,8 @@ fn shards_run_each_test_once_and_make_one_full_run() {
     );
     let joined = runs(&repo).pop().unwrap();
     assert!(joined.full && joined.commit.is_some() && joined.outcomes.len() == 5);
+
+    assert_eq!(repo.json(&["status"])["recorded_runs"], 1);
 
     // Another pipeline of the same commit has yet to prove anything.
     repo.ok(&["predict", "--save-plan", PLAN]);
@@ -151,6 +158,7 @@ fn tests_that_the_command_filters_out_are_counted_and_the_run_is_not_full() {
         [&proof["absent"], &proof["full"]],
         [&json!(1), &json!(false)]
     );
+    assert_eq!(proof["unreported"], json!(["test_all.py::test_d"]));
 }
 
 #[test]
@@ -209,4 +217,156 @@ fn a_command_that_lacks_much_of_the_plan_proves_nothing() {
     assert!(problems(&repo).contains("the command does not have test_more.py::test_"));
     let allowed = repo.ok(&["verify", "--plan", PLAN, "--allow-absent"]);
     assert!(allowed.contains("not a full run"), "{allowed}");
+}
+
+#[test]
+fn a_test_may_be_absent_only_if_every_shard_lacks_it() {
+    let Some(repo) = planned() else { return };
+    let mishap = format!("lose test_{}", passed(&shard(&repo, "2/2", "", &[]))[0]);
+    shard(&repo, "1/2", "", &[]);
+    assert!(shard(&repo, "2/2", &mishap, &[]).status.success());
+    assert!(problems(&repo).contains("the shards found different tests"));
+    assert!(runs(&repo).iter().all(|run| !run.full));
+
+    shard(&repo, "1/2", &mishap, &[]);
+    let said = repo.ok(&["verify", "--plan", PLAN]);
+    assert!(
+        said.contains("No shard's command has test_all.py::"),
+        "{said}"
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn without_a_list_of_tests_only_shards_with_one_command_excuse_an_absence() {
+    let Some(repo) = planned() else { return };
+    let report = |part, comment| {
+        let rows = ["a", "c", "d"]
+            .map(|name| format!("test_all.py::test_{name},pass\\n"))
+            .concat();
+        let script = format!("printf 'test,status\\n{rows}' >.testcast/out.csv # {comment}");
+        shard(
+            &repo,
+            part,
+            "",
+            &["--report", ".testcast/out.csv", "--", "sh", "-c", &script],
+        );
+    };
+    report("1/2", "one");
+    report("2/2", "another");
+    assert!(problems(&repo).contains("no shard reported test_all.py::test_b"));
+    report("2/2", "one");
+    repo.ok(&["verify", "--plan", PLAN]);
+}
+
+#[test]
+fn only_a_retry_that_passes_the_failed_test_puts_it_right() {
+    let Some(repo) = planned() else { return };
+    shard(&repo, "1/1", "fail", &[]);
+    for (mishap, command, problem) in [
+        (
+            "",
+            &["--", "pytest", "-k", "test_a"][..],
+            "no later one repeats",
+        ),
+        (
+            "",
+            &["--", "env", "FEATURE=other", "pytest"],
+            "no later one repeats",
+        ),
+        ("skip", &[], "test_b, which its retry did not run"),
+        ("lose test_b", &[], "test_b, which its retry did not run"),
+    ] {
+        assert!(shard(&repo, "1/1", mishap, command).status.success());
+        let said = problems(&repo);
+        assert!(said.contains(problem), "{mishap} {command:?}: {said}");
+    }
+    shard(&repo, "1/1", "", &[]);
+    assert_eq!(repo.json(&["verify", "--plan", PLAN])["flaky"], 1);
+}
+
+#[test]
+fn the_gitlab_recipe_imports_a_forks_runs_and_passes_over_what_it_cannot_read() {
+    let Some(repo) = planned().filter(|_| ["bash", "curl", "jq"].into_iter().all(has_program))
+    else {
+        return;
+    };
+    let part = ".testcast/part.json";
+    shard(
+        &repo,
+        "1/1",
+        "",
+        &[
+            "--store",
+            ".testcast/fork",
+            "--export",
+            part,
+            "--",
+            "pytest",
+        ],
+    );
+    let request = |number, source| json!({"iid": number, "source_project_id": source, "target_project_id": 1});
+    let job = |id, name| json!({"id": id, "name": name});
+    let jobs = [
+        job(6, "testcast-plan"),
+        job(7, "testcast-test 1/2"),
+        job(8, "testcast-test 2/2"),
+    ];
+    let replies = [
+        (
+            "1/merge_requests?",
+            json!([request(3, 1), request(4, 2), request(5, 2)]).to_string(),
+        ),
+        (
+            "1/merge_requests/4 ",
+            json!({"head_pipeline": null}).to_string(),
+        ),
+        (
+            "1/merge_requests/5 ",
+            json!({"head_pipeline": {"id": 9, "project_id": 2}}).to_string(),
+        ),
+        ("2/pipelines/9/jobs?", json!(jobs).to_string()),
+        (
+            "2/jobs/7/artifacts/.testcast/testcast/parts/1.json ",
+            "no export".to_owned(),
+        ),
+        (
+            "2/jobs/8/artifacts/.testcast/testcast/parts/2.json ",
+            repo.read(part),
+        ),
+    ];
+    let api = serve(move |mut stream, head| {
+        let asked = replies
+            .iter()
+            .find(|(path, _)| head.starts_with(&format!("GET /projects/{path}")));
+        let (_, body) = asked
+            .filter(|_| head.contains("Bearer secret"))
+            .expect(&head);
+        write!(stream, "HTTP/1.0 200 OK\r\n\r\n{body}").unwrap();
+    });
+
+    repo.ok(&["init", "--ci", "gitlab"]);
+    let recipe = repo.read(".gitlab/testcast.yml");
+    let script = recipe.rsplit_once("- |\n").unwrap().1;
+    let script = format!("testcast() {{ \"$PROGRAM\" \"$@\"; }}\n{script}");
+    let output = std::process::Command::new("bash")
+        .args(["-eo", "pipefail", "-c", &script])
+        .current_dir(repo.path())
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .envs([
+            ("PROGRAM", env!("CARGO_BIN_EXE_testcast")),
+            ("CI_API_V4_URL", &api),
+            ("CI_PROJECT_ID", "1"),
+            ("TESTCAST_API_TOKEN", "secret"),
+            ("WORK", ".testcast"),
+        ])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(
+        Vec::from_iter(runs(&repo).iter().map(|run| run.trusted)),
+        [false],
+        "{output:?}"
+    );
 }

@@ -425,3 +425,42 @@ fn naming_a_revision_does_not_hide_what_else_the_checkout_holds() {
     shop.0.write("conftest.py", "import os\n");
     assert_eq!(ran("HEAD"), OTHERS + 1);
 }
+
+#[test]
+fn the_default_branch_runs_everything_where_no_variable_says_that_this_is_ci() {
+    let Some(shop) = Shop::new() else { return };
+    shop.0.git(&["switch", "-q", "main"]);
+    shop.0.commit(&[("shop.py", SHOP_EDITED)]);
+    let has_no_change = |args: &[&str]| {
+        let said = shop
+            .0
+            .ok(&[&["predict", "--save-plan", ".testcast/plan.json"], args].concat());
+        let notes = shop
+            .call(&[&["run"], args, &["--", "pytest"]].concat())
+            .notes;
+        [said, notes].map(|text| text.contains("the remote's default branch"))
+    };
+    assert_eq!(has_no_change(&[]), [false; 2]);
+    shop.0
+        .git(&["update-ref", "refs/remotes/origin/main", "HEAD"]);
+    shop.0.write("build.log", "");
+    assert_eq!(has_no_change(&[]), [true; 2]);
+    assert_eq!(has_no_change(&["--rev", "HEAD"]), [false; 2]);
+}
+
+#[test]
+fn the_report_of_a_printed_selection_is_not_recorded_as_a_full_run() {
+    let Some(shop) = Shop::new() else { return };
+    shop.0.commit(&[("shop.py", SHOP_EDITED)]);
+    let every = shop.0.ok(&["predict", "--format", "names"]);
+    let some = shop
+        .0
+        .ok(&["predict", "--budget", "10%", "--format", "names"]);
+    for (tests, is_full) in [(some, false), (every, true)] {
+        let rows = tests.replace('\n', ",pass\n");
+        shop.0
+            .write(".testcast/out.csv", format!("test,status\n{rows}"));
+        shop.0.ok(&["record", ".testcast/out.csv"]);
+        assert_eq!(shop.last_run().full, is_full);
+    }
+}
