@@ -4,17 +4,9 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// In milliseconds.
-const GIT_SERVER_TIMEOUT: i32 = 60_000;
-
+#[expect(unsafe_code, reason = "libgit2 must be set up before any thread is")]
 fn main() -> ExitCode {
-    // SAFETY: these set global options of libgit2, and no other thread exists yet to read them.
-    #[expect(unsafe_code, reason = "libgit2 has no other way to set these")]
-    unsafe {
-        // git itself does not hash each object that it reads; doing so is a quarter of a sync.
-        git2::opts::strict_hash_verification(false);
-        let _ = git2::opts::set_server_connect_timeout_in_milliseconds(GIT_SERVER_TIMEOUT);
-        let _ = git2::opts::set_server_timeout_in_milliseconds(GIT_SERVER_TIMEOUT);
-    }
+    // SAFETY: no other thread exists yet.
+    unsafe { testcast::change::start_git() };
     testcast::cli::main()
 }

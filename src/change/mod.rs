@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     diff::{Content, Diff, FileDiff},
-    git::{CommitInfo, Repo, Touched},
+    git::{CommitInfo, Repo, Touched, start_git},
     patch::MAX_PATCH_BYTES,
     plugin::{Definition, Grammar, PLUGIN_FOLDER, Plugin, Plugins},
     target::{Revision, Target},

@@ -3,6 +3,7 @@
 mod cache;
 mod refs;
 mod remote;
+mod start;
 mod trees;
 mod worktree;
 
@@ -16,7 +17,10 @@ use git2::{ErrorCode, ObjectFormat, ObjectType, Oid, Repository, RepositoryOpenF
 use miette::{Result, miette};
 
 use self::cache::Cache;
-pub use self::trees::{Files, Touched};
+pub use self::{
+    start::start_git,
+    trees::{Files, Touched},
+};
 use super::{ci::Job, diff::file_text};
 use crate::id::{BlobId, CommitId};
 

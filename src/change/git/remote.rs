@@ -7,7 +7,7 @@ use git2::{
 };
 use miette::{IntoDiagnostic, Result, WrapErr, miette};
 
-use super::{Repo, lossy};
+use super::{Repo, lossy, start::certificates};
 
 const REFSPECS: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
 
@@ -36,6 +36,7 @@ impl Repo {
 
 /// The address is never written to the copy's configuration, since it may hold a password.
 fn fetch(url: &str, folder: &Path) -> Result<()> {
+    certificates::load();
     let fetched = Repository::open(folder).and_then(|git| {
         let mut remote = git.remote_anonymous(url)?;
         remote.fetch(&REFSPECS, Some(&mut options(git.config()?)), Some("fetch"))?;
