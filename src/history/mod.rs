@@ -20,9 +20,9 @@ pub use digest::{Counter, Digest, path_words};
 pub use edits::TestEdits;
 pub use finder::{Finder, Role};
 pub use index::{Index, Synced};
-pub use observation::{Env, Observation};
+pub use observation::{AUDIT_SHARE, Env, Observation};
 pub use register::{Register, TestNo};
-pub use timeline::{Label, Moment, Step, Suspect, Suspects, Timeline, Treatment};
+pub use timeline::{Flip, Label, Moment, Step, Suspect, Suspects, Timeline, Treatment};
 
 use crate::{
     change::{Change, Diff, Plugins, Repo},

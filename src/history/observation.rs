@@ -14,6 +14,9 @@ use crate::{
     store::{Roster, Run},
 };
 
+/// The share of the unselected tests that `run` adds, to see what the model misses.
+pub const AUDIT_SHARE: f64 = 0.02;
+
 /// The values of `--env`. Runs are compared only where these are equal.
 pub type Env = BTreeMap<String, String>;
 

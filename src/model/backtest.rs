@@ -79,8 +79,8 @@ impl Backtest {
             let held = spans
                 .iter()
                 .flat_map(|&(blend, span)| span.iter().map(move |held| (blend, held)));
-            let full = held.filter(|(_, held)| held.example.is_full);
-            full.map(|(blend, held)| Trial {
+            let fair = held.filter(|(_, held)| held.example.is_full || held.example.is_telling());
+            fair.map(|(blend, held)| Trial {
                 example: held.example,
                 blend,
                 scores: scores(blend, held),
@@ -191,13 +191,9 @@ impl Trial<'_> {
     /// Each row's score, its part of its change's changed tests, and its part of the work.
     fn rows(&self) -> impl Iterator<Item = (f32, f64, f64)> {
         let example = self.example;
-        let all = (example.changed_count + example.unchanged_count) as f32;
+        let all = example.ranked();
         self.scores.iter().enumerate().map(move |(row, &score)| {
-            let gain = if row < example.changed() {
-                (example.changed() as f64).recip()
-            } else {
-                0.0
-            };
+            let gain = example.parts.get(row).map_or(0.0, |&part| part.into());
             (
                 score,
                 gain,

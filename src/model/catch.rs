@@ -1,5 +1,6 @@
 //! What share of the changed tests a cut would have caught, on changes that the model had not seen.
 
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::example::Example;
@@ -42,7 +43,7 @@ impl Place {
         example: &'a Example,
         scores: &'a [f32],
     ) -> impl Iterator<Item = Self> + 'a {
-        let all = (example.changed_count + example.unchanged_count) as f32;
+        let all = example.ranked();
         let (changed, unchanged) = scores.split_at(example.changed());
         let share = move |holds: &dyn Fn(f32) -> bool| {
             let count =
@@ -76,12 +77,14 @@ impl Catch {
         let telling = scored.rev().filter(|(example, _)| example.is_telling());
         for (example, scores) in telling.take(MOST_CHANGES) {
             catch.changes += 1;
-            let places = Place::of_changed(example, &scores).zip(&scores);
-            catch.points.extend(places.map(|(place, &score)| Point {
-                score,
-                place: place.middle(),
-                weight: (example.changed() as f32).recip(),
-            }));
+            let places = izip!(Place::of_changed(example, &scores), &scores, &example.parts);
+            catch
+                .points
+                .extend(places.map(|(place, &score, &weight)| Point {
+                    score,
+                    place: place.middle(),
+                    weight,
+                }));
         }
         catch.points.sort_by(|a, b| a.score.total_cmp(&b.score));
         catch
@@ -115,7 +118,7 @@ impl Catch {
         }
         let needed = FEWEST_CHANGES.max((1.0 - caught).recip().round() as usize);
         format!(
-            "a confidence of {caught} takes a model trained on {needed} full runs with a changed test, not {changes}; until then, `--budget 10%` selects fewer"
+            "a confidence of {caught} takes a model trained on {needed} changes with a changed test, up to a full run, and it has {changes}; until then, `--budget 10%` selects fewer"
         )
     }
 

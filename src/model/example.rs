@@ -4,12 +4,15 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 use miette::Result;
-use rayon::prelude::*;
 
-use super::trees::Table;
+use super::{
+    Prior,
+    replay::{Replay, Scene},
+    trees::Table,
+};
 use crate::{
-    evidence::{Evidence, Question, Spelling},
-    history::{Catalogue, Piece, Reader, Step, TestNo, Timeline},
+    evidence::Evidence,
+    history::{AUDIT_SHARE, Catalogue, Piece, Reader, Step, TestNo, Timeline},
     progress::Progress,
 };
 
@@ -48,16 +51,20 @@ pub struct Lesson<'a> {
 #[derive(Default)]
 pub struct Examples {
     pub(super) figures: Vec<String>,
-    /// Oldest first.
+    /// In the order in which their answers became known.
     pub(super) all: Vec<Example>,
 }
 
 pub(super) struct Example {
     pub step: usize,
+    /// The step after which its answers were known.
+    pub known_at: usize,
     /// The number of steps that it stands for.
     pub stands_for: f32,
-    /// Whether every test ran, so that no model had a say in what it shows.
+    /// Whether it is known of every test whether it changed.
     pub is_full: bool,
+    /// Whether what a selection missed here has come to light, in it or in the examples beside it.
+    shows_misses: bool,
     /// The number of tests that there were, and of those that ran and did or did not change.
     pub suite_size: usize,
     pub changed_count: usize,
@@ -66,6 +73,8 @@ pub(super) struct Example {
     pub tests: Vec<TestNo>,
     /// For each sampled changed test, how surely the change moved it.
     pub certainty: Vec<f32>,
+    /// For each of those, its part of the change. Every change counts the same.
+    pub parts: Vec<f32>,
     /// A row of figures for each sampled test.
     pub values: Vec<f32>,
 }
@@ -83,36 +92,53 @@ impl Lesson<'_> {
             .collect()
     }
 
-    /// With `day_one`, the evidence is what git alone gives: no results and no expected output.
-    pub fn examples(&self, day_one: bool, progress: &dyn Progress) -> Result<Examples> {
+    /// The examples that this history gives, and those that git alone would have on a first day.
+    pub fn examples_for_prior(
+        &self,
+        prior: &Prior,
+        progress: &dyn Progress,
+    ) -> Result<[Examples; 2]> {
+        let blamed = self.blamed(prior, progress)?;
+        Ok([
+            self.examples(&blamed, false, progress)?,
+            self.examples(&blamed, true, progress)?,
+        ])
+    }
+
+    /// The changes and answers are those of `blamed`. With `day_one`, the evidence is what git
+    /// alone gives: no results and no expected output.
+    pub(super) fn examples(
+        &self,
+        blamed: &Timeline,
+        day_one: bool,
+        progress: &dyn Progress,
+    ) -> Result<Examples> {
         let without_results = day_one.then(|| self.timeline.without_results());
         let known = without_results.as_ref().unwrap_or(self.timeline);
+        let lesson = Lesson {
+            timeline: blamed,
+            ..*self
+        };
         let replay = Replay {
-            lesson: self,
+            lesson,
             known,
             evidence: Evidence::new(known, self.reader.snapshots && !day_one),
-            day_one,
-            figures: OnceLock::new(),
         };
-        let chosen = self.choose();
-        progress.stage("Replaying changes", chosen.len());
-        // Each part reads a whole tree to start, so there are few; but they differ in cost.
-        let part = chosen
-            .len()
-            .div_ceil(2 * rayon::current_num_threads())
-            .max(1);
-        let parts = chosen
-            .par_chunks(part)
-            .map(|part| replay.part(part, progress));
-        let parts: Vec<_> = parts.collect::<Result<_>>()?;
+        let (steps, quiet_stands_for) = lesson.choose();
+        progress.stage("Replaying changes", steps.len());
+        let figures = OnceLock::new();
+        let examples = replay.each(&steps, progress, |scene| {
+            lesson.example(scene, quiet_stands_for, day_one, &figures)
+        })?;
+        let examples = examples.into_iter().flatten();
         Ok(Examples {
-            figures: replay.figures.into_inner().unwrap_or_default(),
-            all: parts.into_iter().flatten().collect(),
+            figures: figures.into_inner().unwrap_or_default(),
+            all: examples.sorted_by_key(|example| example.known_at).collect(),
         })
     }
 
-    /// The steps to replay, each with the number that it stands for.
-    fn choose(&self) -> Vec<(usize, f32)> {
+    /// The steps to replay, and the number that each stands for if it changed no test.
+    fn choose(&self) -> (Vec<usize>, f32) {
         let steps = &self.timeline.steps;
         let mut usable = self.steps_with_results();
         // Where the whole diff is ignored, there is nothing to learn the cause from.
@@ -125,54 +151,24 @@ impl Lesson<'_> {
             quiet.retain(|&at| at > changes[0]);
         }
         let every = quiet.len().div_ceil(QUIET_STEPS).max(1);
-        let quiet = quiet
-            .into_iter()
-            .step_by(every)
-            .map(|at| (at, every as f32));
-        changes.iter().map(|&at| (at, 1.0)).merge(quiet).collect()
-    }
-}
-
-struct Replay<'a> {
-    lesson: &'a Lesson<'a>,
-    /// The timeline that evidence is drawn from. The answers come from the lesson's.
-    known: &'a Timeline<'a>,
-    evidence: Evidence<'a>,
-    day_one: bool,
-    figures: OnceLock<Vec<String>>,
-}
-
-impl Replay<'_> {
-    fn part(&self, steps: &[(usize, f32)], progress: &dyn Progress) -> Result<Vec<Example>> {
-        let Lesson {
-            timeline, reader, ..
-        } = *self.lesson;
-        let mut catalogue = self.lesson.catalogue.clone();
-        // For a base that the clone lacks. Another commit's text would show the future.
-        let no_catalogue = Catalogue::default();
-        let mut examples = Vec::new();
-        for &(at, stands_for) in steps {
-            let base = timeline.steps[at]
-                .base
-                .filter(|base| reader.repo.contains(base));
-            if let Some(base) = base {
-                catalogue.move_to(base, reader)?;
-            }
-            let shown = if base.is_some() {
-                &catalogue
-            } else {
-                &no_catalogue
-            };
-            examples.extend(self.example(at, stands_for, shown));
-            progress.step();
-        }
-        Ok(examples)
+        let quiet = quiet.into_iter().step_by(every);
+        (changes.iter().copied().merge(quiet).collect(), every as f32)
     }
 
-    fn example(&self, at: usize, stands_for: f32, catalogue: &Catalogue) -> Option<Example> {
-        let step = &self.lesson.timeline.steps[at];
-        let by_snapshots = self.lesson.reader.snapshots && step.is_on_mainline();
-        let mut tests = self.known.tests(step.known_before, catalogue);
+    fn example(
+        &self,
+        scene: Scene,
+        quiet_stands_for: f32,
+        day_one: bool,
+        figures: &OnceLock<Vec<String>>,
+    ) -> Option<Example> {
+        let Scene {
+            at,
+            step,
+            ref tests,
+            ..
+        } = scene;
+        let by_snapshots = self.reader.snapshots && step.is_on_mainline();
         let ran = |&(test, pieces): &(TestNo, &[Piece])| {
             by_snapshots && pieces.iter().any(|piece| piece.is_expected_output)
                 || step.runs.iter().any(|run| run.ran.contains(test))
@@ -195,48 +191,48 @@ impl Replay<'_> {
         }
         let rows = [&changed[..], &unchanged].concat();
 
-        let inputs: Vec<Vec<Piece>>;
-        if self.day_one {
-            let is_input = |piece: &&Piece| !piece.is_expected_output;
-            inputs = tests
-                .iter()
-                .map(|(_, pieces)| pieces.iter().filter(is_input).cloned().collect())
-                .collect();
-            tests
-                .iter_mut()
-                .zip(&inputs)
-                .for_each(|((_, pieces), inputs)| *pieces = inputs);
-        }
-        let question = Question {
-            now: step.known_before,
-            digest: &step.digest,
-            catalogue,
-            tests: &tests,
-            spelling: &Spelling::default(),
+        let (names, values) = match day_one {
+            true => figures_without_expected_output(&scene, &rows),
+            false => scene.figures(&rows),
         };
-        let values = self.evidence.gather(&question, |sheet| {
-            self.figures
-                .get_or_init(|| sheet.names().map(str::to_owned).collect());
-            rows.iter().flat_map(|&row| sheet.row(row)).collect()
-        });
+        figures.get_or_init(|| names);
+        let is_full = by_snapshots || step.has_full_run();
+        let changed = changed.iter().map(|&row| tests[row].0);
+        // Where no full run shows the misses, each that the audit found stands for many.
+        let is_audited = |test| !is_full && step.runs.iter().any(|run| run.audited.contains(test));
+        let count = |test| {
+            if is_audited(test) {
+                AUDIT_SHARE.recip() as f32
+            } else {
+                1.0
+            }
+        };
+        let total: f32 = changed.clone().map(count).sum();
         Some(Example {
             step: at,
-            stands_for,
-            is_full: by_snapshots || step.has_full_run(),
+            known_at: step.settled.unwrap_or(at),
+            stands_for: if step.changed.is_empty() {
+                quiet_stands_for
+            } else {
+                1.0
+            },
+            is_full,
+            shows_misses: is_full || step.settled.is_some(),
             suite_size: tests.len(),
             changed_count,
             unchanged_count,
             tests: rows.iter().map(|&row| tests[row].0).collect(),
             certainty: changed
-                .iter()
-                .map(|&row| self.certainty(at, tests[row].0))
+                .clone()
+                .map(|test| self.certainty(at, test))
                 .collect(),
+            parts: changed.map(|test| count(test) / total).collect(),
             values,
         })
     }
 
     fn certainty(&self, at: usize, test: TestNo) -> f32 {
-        let steps = &self.lesson.timeline.steps[..self.lesson.end];
+        let steps = &self.timeline.steps[..self.end];
         let is_lone_flip = |step: &Step| {
             step.began_failing.is_some() && step.changed.len() == 1 && step.has_changed(test)
         };
@@ -249,15 +245,37 @@ impl Replay<'_> {
     }
 }
 
+fn figures_without_expected_output(scene: &Scene, rows: &[usize]) -> (Vec<String>, Vec<f32>) {
+    let is_input = |piece: &&Piece| !piece.is_expected_output;
+    let inputs = scene
+        .tests
+        .iter()
+        .map(|(_, pieces)| pieces.iter().filter(is_input).cloned().collect_vec());
+    let inputs = inputs.collect_vec();
+    let tests = scene.tests.iter().zip(&inputs);
+    let tests = tests
+        .map(|(&(test, _), inputs)| (test, &inputs[..]))
+        .collect();
+    Scene { tests, ..*scene }.figures(rows)
+}
+
 impl Example {
     /// The number of sampled tests that changed.
     pub fn changed(&self) -> usize {
         self.certainty.len()
     }
 
-    /// Whether it can show what a model misses, which a run of the tests that one chose can't.
+    /// Whether it may be counted in a catch rate. Selected runs alone would show only catches.
     pub fn is_telling(&self) -> bool {
-        self.is_full && self.changed() > 0
+        self.shows_misses && self.changed() > 0
+    }
+
+    /// The number of tests that a place is a share of. Those that a selection left out came last.
+    pub fn ranked(&self) -> f32 {
+        match self.is_full {
+            true => (self.changed_count + self.unchanged_count) as f32,
+            false => self.suite_size as f32,
+        }
     }
 
     /// The number of tests that a sampled row stands for.

@@ -4,6 +4,7 @@
 //! examples that the trees are fitted on. [`Blend`] turns it into a probability.
 
 mod backtest;
+mod blame;
 mod blend;
 mod calibration;
 mod catch;
@@ -11,6 +12,7 @@ mod example;
 mod panel;
 pub mod per_test;
 mod prior;
+mod replay;
 mod training;
 mod trees;
 

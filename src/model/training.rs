@@ -11,7 +11,10 @@ use super::{
     example::{Example, count_changes},
     trees::{Table, Trees},
 };
-use crate::{history::Moment, progress::Progress};
+use crate::{
+    history::{Moment, Timeline},
+    progress::Progress,
+};
 
 /// The tenths of history after which the models are fitted.
 const FITS: [usize; 7] = [2, 4, 6, 7, 8, 9, 10];
@@ -55,13 +58,18 @@ pub fn train(
     {
         return Ok(None);
     }
-    let examples = lesson.examples(false, progress)?;
+    let blamed = lesson.blamed(prior, progress)?;
+    let examples = lesson.examples(&blamed, false, progress)?;
     let ends = FITS.map(|tenths| {
         steps
             .get(steps.len() * tenths / 10)
             .map_or(lesson.end, |&step| step)
     });
-    let before = |end: usize| examples.all.partition_point(|example| example.step < end);
+    let before = |end: usize| {
+        examples
+            .all
+            .partition_point(|example| example.known_at < end)
+    };
 
     progress.stage("Fitting models", FITS.len());
     let syllabus = Syllabus::new(lesson);
@@ -77,7 +85,7 @@ pub fn train(
         .map(|example| {
             let earlier = ends.partition_point(|&end| end <= example.step);
             let fit = fits[..earlier].last().unwrap_or(&unfitted);
-            hold_out(example, &examples, lesson, prior, fit)
+            hold_out(example, &examples, &blamed, prior, fit)
         })
         .collect();
 
@@ -117,7 +125,7 @@ fn fit_pooled(figures: &[String], examples: &[Example]) -> Result<Option<Trees>>
 fn hold_out<'a>(
     example: &'a Example,
     examples: &Examples,
-    Lesson { timeline, .. }: Lesson,
+    timeline: &Timeline,
     prior: &Prior,
     (pooled, panel): &(Option<Trees>, Panel),
 ) -> HeldOut<'a> {

@@ -51,10 +51,7 @@ impl Project {
         let history = self.history(progress)?;
         let timeline = Timeline::new(&history.index, &Env::new());
         let lesson = self.lesson(&history, &timeline);
-        Ok([
-            lesson.examples(false, progress)?,
-            lesson.examples(true, progress)?,
-        ])
+        lesson.examples_for_prior(&self.prior()?, progress)
     }
 
     /// All of history but the newest commit, so that `predict --rev HEAD` can use what is learned.

@@ -16,10 +16,10 @@ pub use cut::{Budget, Goal};
 pub use rules::Rules;
 pub use shard::Shard;
 
-use crate::id::{CommitId, TestId};
-
-/// The share of the unselected tests that `run` adds, to see what the model misses.
-const AUDIT_SHARE: f64 = 0.02;
+use crate::{
+    history::AUDIT_SHARE,
+    id::{CommitId, TestId},
+};
 
 /// Every known test, likeliest first, and which of them to run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -70,14 +70,14 @@ fn an_absent_or_skipped_test_did_not_run_and_its_older_outcome_weighs_less() {
 }
 
 #[test]
-fn a_nightly_run_answers_for_every_commit_since_the_last_full_one() {
+fn a_nightly_run_answers_for_what_no_run_has_shown_since_the_last_full_one() {
     let repo = history(&["a+ b+"]);
     commit(&repo, "one");
     commit(&repo, "two");
     record(&repo, "a-", &["--partial"]);
     commit(&repo, "three");
     record(&repo, "a- b-", &[]);
-    assert_eq!(labels(&repo), ["0:", "1: a=0.5", "3: a=1 b=1"]);
+    assert_eq!(labels(&repo), ["0:", "1: a=0.5", "3: b=1"]);
 }
 
 #[test]

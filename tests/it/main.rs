@@ -27,6 +27,7 @@ mod resultcloud;
 mod run;
 mod runners;
 mod runs;
+mod selected_runs;
 mod selection;
 mod shared_store;
 mod shop;

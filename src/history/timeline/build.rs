@@ -85,10 +85,8 @@ struct Builder<'a> {
     /// Commits off the mainline, as on a release branch, that other runs are based on.
     side_bases: FxHashSet<&'a CommitId>,
     sides: FxHashMap<(&'a CommitId, &'a Env), Baseline<'a>>,
-    /// The position of each environment's last full run on the mainline.
-    last_full: FxHashMap<&'a Env, usize>,
-    /// The baseline as that run left it, once partial runs have moved on from there.
-    at_last_full: FxHashMap<&'a Env, Baseline<'a>>,
+    /// The position of the last full run on the mainline.
+    last_full: Option<usize>,
     failing: Arc<RoaringBitmap>,
     ever_listed: RoaringBitmap,
     ever_ran: RoaringBitmap,
@@ -117,8 +115,7 @@ impl<'a> Builder<'a> {
             mainline: FxHashMap::default(),
             side_bases,
             sides: FxHashMap::default(),
-            last_full: FxHashMap::default(),
-            at_last_full: FxHashMap::default(),
+            last_full: None,
             failing: Arc::default(),
             ever_listed: RoaringBitmap::new(),
             ever_ran: RoaringBitmap::new(),
@@ -135,12 +132,9 @@ impl<'a> Builder<'a> {
     ) {
         let commit = &self.index.commits[position];
         // A full run answers for every commit since the last one.
-        let full = || own.iter().filter(|run| run.full && run.trusted);
-        let since = full().filter_map(|run| self.last_full.get(&run.env)).max();
-        let first = since.map_or(position, |since| since + 1);
-        let span = &self.index.commits[first..=position];
-        self.last_full
-            .extend(full().map(|run| (&run.env, position)));
+        let is_full = own.iter().any(|run| run.full && run.trusted);
+        let since = is_full.then(|| self.last_full.replace(position)).flatten();
+        let span = &self.index.commits[since.map_or(position, |since| since + 1)..=position];
 
         let digests = span
             .iter()
@@ -155,12 +149,6 @@ impl<'a> Builder<'a> {
         let mut step = Step {
             base: span[0].parent.as_ref(),
             commit: Some(&commit.id),
-            known_before: self
-                .timeline
-                .commit_steps
-                .get(first)
-                .copied()
-                .unwrap_or(now),
             moment: moment(Some(commit), None),
             digest: match digests[..] {
                 [digest] => Cow::Borrowed(digest),
@@ -172,6 +160,8 @@ impl<'a> Builder<'a> {
                 .iter()
                 .map(|&test| Label { test, weight: 1.0 })
                 .collect(),
+            flipped: RoaringBitmap::new(),
+            settled: None,
             renamed: &commit.renamed,
             runs: [&merged, own].concat(),
             flaky: RoaringBitmap::new(),
@@ -180,10 +170,15 @@ impl<'a> Builder<'a> {
         };
         step.flaky = flaky(&step.runs);
         for run in merged {
-            self.compare(run, &run.edited, &mut step);
+            step.changed
+                .extend(self.compare(run, &run.edited, step.base));
         }
         for run in own {
-            self.compare(run, &edited, &mut step);
+            let labels = self.compare(run, &edited, step.base);
+            let flipped = labels.iter().map(|label| label.test);
+            step.flipped
+                .extend(flipped.filter(|test| run.trusted && !commit.changed.contains(test)));
+            step.changed.extend(labels);
         }
         self.absorb(own, &mut step);
         self.note_outliving(commit, own);
@@ -195,7 +190,11 @@ impl<'a> Builder<'a> {
     /// runs go on naming its test.
     fn note_outliving(&mut self, commit: &Commit, runs: &[&Observation]) {
         let next = self.timeline.steps.len() + 1;
-        self.undefined.extend(&commit.removed);
+        if !commit.removed.is_empty() {
+            self.undefined.extend(&commit.removed);
+            // Tests go a file at a time, and ranges are compared far faster than numbers.
+            self.undefined.optimize();
+        }
         for &test in &commit.edited {
             self.undefined.remove(test);
             if let Some(steps) = self.timeline.outliving.get_mut(&test) {
@@ -203,6 +202,9 @@ impl<'a> Builder<'a> {
             }
         }
         for run in runs.iter().filter(|run| run.trusted) {
+            if self.undefined.is_disjoint(&run.ran) {
+                continue;
+            }
             for test in &self.undefined & &run.ran {
                 self.undefined.remove(test);
                 self.timeline.outliving.insert(test, next..usize::MAX);
@@ -215,11 +217,12 @@ impl<'a> Builder<'a> {
         let mut step = Step {
             base: first.base.as_ref(),
             commit: first.commit.as_ref(),
-            known_before: self.timeline.steps.len(),
             moment: moment(self.index.commits[..slot].last(), Some(first)),
             digest: Cow::Borrowed(&self.index.digests[&first.change.digest]),
             edited: Vec::new(),
             changed: Vec::new(),
+            flipped: RoaringBitmap::new(),
+            settled: None,
             renamed: &[],
             flaky: flaky(&runs),
             runs: runs.clone(),
@@ -227,7 +230,8 @@ impl<'a> Builder<'a> {
             failing: Arc::default(),
         };
         for &run in &runs {
-            self.compare(run, &run.edited, &mut step);
+            step.changed
+                .extend(self.compare(run, &run.edited, step.base));
             if let Some(commit) = run
                 .commit
                 .as_ref()
@@ -255,37 +259,27 @@ impl<'a> Builder<'a> {
             .base
             .as_ref()
             .and_then(|base| self.sides.get(&(base, &run.env)));
-        let spans_commits = run.full && run.topic.is_none() && run.fork.is_none();
-        let at_last_full = self.at_last_full.get(&run.env).filter(|_| spans_commits);
-        side.or(at_last_full).or(self.mainline.get(&run.env))
+        side.or(self.mainline.get(&run.env))
     }
 
-    fn compare(&self, run: &'a Observation, edited: &RoaringBitmap, step: &mut Step<'a>) {
+    fn compare(
+        &self,
+        run: &'a Observation,
+        edited: &RoaringBitmap,
+        base: Option<&CommitId>,
+    ) -> Vec<Label> {
         let defined = &self.index.register.defined;
         let is_known = |test| self.ever_ran.contains(test) || defined.contains(test);
         let nothing = Baseline::default();
-        let labels = self
-            .baseline(run)
-            .unwrap_or(&nothing)
-            .compare(run, step.base, is_known);
-        step.changed.extend(
-            labels
-                .into_iter()
-                .filter(|label| !edited.contains(label.test)),
-        );
+        let mut labels = (self.baseline(run).unwrap_or(&nothing)).compare(run, base, is_known);
+        labels.retain(|label| !edited.contains(label.test));
+        labels
     }
 
     /// Makes runs of the mainline the baseline of what follows.
     fn absorb(&mut self, runs: &[&'a Observation], step: &mut Step<'a>) {
         for run in runs.iter().filter(|run| run.trusted) {
             let baseline = self.mainline.entry(&run.env).or_default();
-            if run.full {
-                self.at_last_full.remove(&run.env);
-            } else if self.last_full.contains_key(&run.env) {
-                self.at_last_full
-                    .entry(&run.env)
-                    .or_insert_with(|| baseline.clone());
-            }
             *step.began_failing.get_or_insert_default() |= &run.failed - &baseline.failing;
             baseline.absorb(run, &step.flaky);
         }
@@ -331,12 +325,13 @@ impl<'a> Builder<'a> {
 
 /// Adds `tests` to `known`, and gives those that were new to it.
 fn take_in(known: &mut RoaringBitmap, tests: &RoaringBitmap) -> RoaringBitmap {
-    let new = tests - &*known;
-    if !new.is_empty() {
-        *known |= &new;
-        // Ranges are taken from ranges far faster than single numbers are.
-        known.optimize();
+    // This is the usual case, and takes one walk over the ranges where a difference takes many.
+    if tests.is_subset(known) {
+        return RoaringBitmap::new();
     }
+    let new = tests - &*known;
+    *known |= &new;
+    known.optimize();
     new
 }
 

@@ -1,6 +1,7 @@
 //! History as one sequence of steps, each a change with what it did to the tests.
 
 mod build;
+mod flips;
 mod suspects;
 
 use std::{borrow::Cow, ops::Range, sync::Arc, time::SystemTime};
@@ -9,6 +10,7 @@ use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+pub use flips::Flip;
 pub use suspects::{Suspect, Suspects, Treatment};
 
 use super::{Catalogue, Digest, Env, Index, Observation, Piece, Register, TestNo, terms::Term};
@@ -19,6 +21,7 @@ const RUNS_TO_RETIRE: usize = 50;
 
 /// Steps are ordered by their base's place on the mainline. Among those with one base, branches
 /// come as they were recorded, and the mainline's next commit comes last.
+#[derive(Clone)]
 pub struct Timeline<'a> {
     pub steps: Vec<Step<'a>>,
     pub register: &'a Register,
@@ -36,14 +39,16 @@ pub struct Timeline<'a> {
 pub struct Step<'a> {
     pub base: Option<&'a CommitId>,
     pub commit: Option<&'a CommitId>,
-    /// The steps before this one are all that was known at its base. It is the step's own place,
-    /// but for a run that spans several commits.
-    pub known_before: usize,
     pub moment: Moment,
     pub digest: Cow<'a, Digest>,
     pub edited: Vec<TestNo>,
     /// In the order of the tests' numbers.
     pub changed: Vec<Label>,
+    /// Those of them that its runs on the mainline showed, at whichever commit they had changed.
+    flipped: RoaringBitmap,
+    /// In an [untangled](Timeline::untangled) timeline, the later step whose full run showed what
+    /// the runs of this one may have missed.
+    pub settled: Option<usize>,
     /// Tests that took another id, as (old, new).
     pub renamed: &'a [(TestNo, TestNo)],
     pub runs: Vec<&'a Observation>,
@@ -71,7 +76,7 @@ pub struct Moment {
     branch: Option<SystemTime>,
 }
 
-impl Step<'_> {
+impl<'a> Step<'a> {
     pub fn is_on_mainline(&self) -> bool {
         self.moment.branch.is_none()
     }
@@ -84,7 +89,22 @@ impl Step<'_> {
 
     /// Whether some run of it held every test, not those that a model chose.
     pub fn has_full_run(&self) -> bool {
-        self.runs.iter().any(|run| run.full && run.trusted)
+        self.full_runs().next().is_some()
+    }
+
+    /// Whether every test ran on the mainline's commit itself.
+    fn is_full_on_mainline(&self) -> bool {
+        self.is_on_mainline()
+            && self
+                .full_runs()
+                .any(|run| run.commit.as_ref() == self.commit)
+    }
+
+    fn full_runs(&self) -> impl Iterator<Item = &'a Observation> {
+        self.runs
+            .iter()
+            .copied()
+            .filter(|run| run.full && run.trusted)
     }
 }
 
@@ -99,6 +119,7 @@ impl<'a> Timeline<'a> {
     pub fn without_results(&self) -> Self {
         let forget = |step: &Step<'a>| Step {
             changed: Vec::new(),
+            flipped: RoaringBitmap::new(),
             runs: Vec::new(),
             flaky: RoaringBitmap::new(),
             began_failing: None,

@@ -23,6 +23,7 @@ pub enum Treatment {
 }
 
 pub struct Suspect<'a> {
+    pub(super) step: usize,
     pub commit: &'a CommitId,
     /// The branch or pull request that it came from.
     pub topic: Option<&'a str>,
@@ -78,6 +79,7 @@ impl<'a> Suspects<'a> {
                 None => Treatment::Skipped,
             };
             Suspect {
+                step: commit_steps[position],
                 commit: &index.commits[position].id,
                 topic: runs.last().and_then(|run| run.topic.as_deref()),
                 treatment,

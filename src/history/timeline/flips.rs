@@ -1,0 +1,124 @@
+//! Which commits may have changed a test that was not run at each of them.
+//!
+//! A selected run shows only what the model chose, and the next full run only what is left. Either
+//! alone would misjudge the model. Together they show every change between two full runs.
+
+use std::borrow::Cow;
+
+use itertools::Itertools;
+use roaring::RoaringBitmap;
+
+use super::{Label, Step, Suspects, Timeline, Treatment};
+use crate::history::TestNo;
+
+/// A changed test, and the steps of which one changed it.
+pub struct Flip {
+    pub label: Label,
+    /// The step whose run showed it.
+    pub seen: usize,
+    /// Oldest first, and never none.
+    pub suspects: Vec<usize>,
+}
+
+impl<'a> Timeline<'a> {
+    /// The first `end` steps with each commit on its own, answered for by the next full run. The
+    /// changed tests of those commits are left out, and given beside it to be [blamed](Self::blame).
+    pub fn untangled(&self, end: usize) -> (Self, Vec<Flip>) {
+        let mut untangled = self.clone();
+        let suspects = Suspects::new(self);
+        let mut flips = Vec::new();
+        let full_runs = self.steps[..end]
+            .iter()
+            .positions(Step::is_full_on_mainline);
+        for (opening, closing) in full_runs.tuple_windows() {
+            let commits = (opening + 1..=closing).filter(|&at| self.steps[at].is_on_mainline());
+            let is_one_commit = commits.count() == 1;
+            let mut flips_later = RoaringBitmap::new();
+            for at in (opening + 1..=closing).rev() {
+                let (seen, step) = (&self.steps[at], &mut untangled.steps[at]);
+                flips_later |= &seen.flipped;
+                if step.has_full_run() && (is_one_commit || !step.is_on_mainline()) {
+                    continue;
+                }
+                step.settled = Some(closing);
+                if at == closing {
+                    self.stand_alone(step, at);
+                } else if step.is_on_mainline() {
+                    step.runs.extend(self.steps[closing].full_runs());
+                }
+                // A branch inherits what the mainline had not yet been seen to do.
+                step.changed
+                    .retain(|label| !flips_later.contains(label.test));
+                step.changed
+                    .iter_mut()
+                    .for_each(|label| *label = seen.certain(*label));
+                let flipped = seen
+                    .changed
+                    .iter()
+                    .filter(|label| seen.flipped.contains(label.test));
+                flips.extend(flipped.filter_map(|&label| {
+                    Some(Flip {
+                        label: seen.certain(label),
+                        seen: at,
+                        suspects: self.narrow(label.test, opening, at, &suspects)?,
+                    })
+                }));
+            }
+        }
+        (untangled, flips)
+    }
+
+    /// Counts a test as changed by a step.
+    pub fn blame(&mut self, at: usize, label: Label) {
+        let changed = &mut self.steps[at].changed;
+        if let Err(place) = changed.binary_search_by_key(&label.test, |label| label.test) {
+            changed.insert(place, label);
+        }
+    }
+
+    /// Cuts the step of a full run, which spans every commit since the last, down to its own.
+    fn stand_alone(&self, step: &mut Step<'a>, at: usize) {
+        if let Ok(position) = self.commit_steps.binary_search(&at) {
+            let commit = &self.index.commits[position];
+            step.base = commit.parent.as_ref();
+            step.digest = Cow::Borrowed(&self.index.digests[&commit.change.digest]);
+            step.edited = commit.edited.iter().copied().sorted().collect();
+        }
+    }
+
+    /// The commits after step `opening` that may have made the flip that step `at` showed. There
+    /// are none if an edit of the test may have, or if each had the old outcome before its merge.
+    fn narrow(
+        &self,
+        test: TestNo,
+        opening: usize,
+        at: usize,
+        suspects: &Suspects,
+    ) -> Option<Vec<usize>> {
+        let (before, after) = match (self.is_failing(test, at), self.is_failing(test, at + 1)) {
+            (false, true) => (Some(Treatment::Passed), Some(Treatment::Failed)),
+            (true, false) => (Some(Treatment::Failed), Some(Treatment::Passed)),
+            _ => (None, None),
+        };
+        let left = (suspects.of(test, at).into_iter())
+            .filter(|suspect| suspect.step > opening && Some(suspect.treatment) != before)
+            .take_while_inclusive(|suspect| Some(suspect.treatment) != after)
+            .map(|suspect| suspect.step)
+            .collect_vec();
+        let edits_it = |&step: &usize| self.steps[step].edited.binary_search(&test).is_ok();
+        (!left.is_empty() && !left.iter().any(edits_it)).then_some(left)
+    }
+}
+
+impl Step<'_> {
+    /// A label once it is known whose change it is. Only flakiness still casts doubt on it.
+    fn certain(&self, label: Label) -> Label {
+        match self.flaky.contains(label.test) {
+            true => label,
+            false => Label {
+                weight: 1.0,
+                ..label
+            },
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Picks, for each flip with several suspects, the commit that made it.
+//!
+//! Always to blame the likeliest would flatter the model that says which that is. So a suspect is
+//! drawn by its odds, and the unlikely ones get the share that is due to them.
+
+use itertools::Itertools;
+use miette::Result;
+use rustc_hash::FxHashMap;
+
+use super::{Lesson, Prior, replay::Replay};
+use crate::{
+    evidence::Evidence,
+    history::{Flip, TestNo, Timeline},
+    progress::Progress,
+};
+
+/// Of a mass change, this many tests are traced.
+const FLIPS_A_STEP: usize = 400;
+
+/// Changed tests come in crowds: each adds this much to the odds that its commit changed another.
+const CROWDING: f32 = 5.0;
+
+/// How often each flip is drawn again, given the others.
+const SWEEPS: usize = 12;
+
+/// A flip's suspects, each with its odds.
+type Lineup = Vec<(usize, f32)>;
+
+impl<'a> Lesson<'a> {
+    /// The timeline with each changed test put down to a single change, as predictions are asked.
+    pub(super) fn blamed(&self, prior: &Prior, progress: &dyn Progress) -> Result<Timeline<'a>> {
+        let (mut timeline, flips) = self.timeline.untangled(self.end);
+        let flips = thinned(flips);
+        let odds = self.odds(&timeline, &flips, prior, progress)?;
+        let lineup = |flip: &Flip| match flip.suspects[..] {
+            [only] => vec![(only, 1.0)],
+            _ => (flip.suspects.iter())
+                .filter_map(|&step| Some((step, *odds.get(&(step, flip.label.test))?)))
+                .collect(),
+        };
+        let lineups = flips.iter().map(lineup).collect_vec();
+        for (flip, culprit) in flips.iter().zip(draw(&lineups)) {
+            if let Some(culprit) = culprit {
+                timeline.blame(culprit, flip.label);
+            }
+        }
+        Ok(timeline)
+    }
+
+    /// The odds that each suspect changed its test. The prior gives them, as it knows no answers.
+    fn odds(
+        &self,
+        untangled: &Timeline,
+        flips: &[Flip],
+        prior: &Prior,
+        progress: &dyn Progress,
+    ) -> Result<FxHashMap<(usize, TestNo), f32>> {
+        let open = flips.iter().filter(|flip| flip.suspects.len() > 1);
+        let mut accused = open
+            .flat_map(|flip| flip.suspects.iter().map(|&step| (step, flip.label.test)))
+            .into_group_map();
+        accused.retain(|&step, _| untangled.steps[step].digest.file_count > 0);
+        if accused.is_empty() {
+            return Ok(FxHashMap::default());
+        }
+        accused.values_mut().for_each(|tests| tests.sort_unstable());
+        let steps = accused.keys().copied().sorted().collect_vec();
+        progress.stage("Tracing changed tests to commits", steps.len());
+        let replay = Replay {
+            lesson: Lesson {
+                timeline: untangled,
+                ..*self
+            },
+            known: self.timeline,
+            evidence: Evidence::new(self.timeline, self.reader.snapshots),
+        };
+        let odds = replay.each(&steps, progress, |scene| {
+            let is_accused =
+                |&(test, _): &(TestNo, _)| accused[&scene.at].binary_search(&test).is_ok();
+            let rows = scene.tests.iter().positions(is_accused).collect_vec();
+            let (figures, values) = scene.figures(&rows);
+            let scores = rows.iter().zip(prior.0.score_rows(&figures, &values));
+            let odds = scores.map(|(&row, score)| ((scene.at, scene.tests[row].0), score.exp()));
+            odds.collect_vec()
+        })?;
+        Ok(odds.into_iter().flatten().collect())
+    }
+}
+
+fn thinned(mut flips: Vec<Flip>) -> Vec<Flip> {
+    fastrand::Rng::with_seed(0).shuffle(&mut flips);
+    let mut counts = FxHashMap::<usize, usize>::default();
+    flips.retain(|flip| {
+        let count = counts.entry(flip.seen).or_default();
+        *count += 1;
+        *count <= FLIPS_A_STEP
+    });
+    // The surest are drawn first, so that the rest start out from them.
+    flips.sort_by_key(|flip| flip.suspects.len());
+    flips
+}
+
+/// A culprit from each lineup that is not empty, by Gibbs sampling.
+fn draw(lineups: &[Lineup]) -> Vec<Option<usize>> {
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut culprits = vec![None; lineups.len()];
+    let mut crowds = FxHashMap::<usize, f32>::default();
+    for _ in 0..SWEEPS {
+        for (lineup, culprit) in lineups.iter().zip(&mut culprits) {
+            if let Some(step) = *culprit {
+                *crowds.entry(step).or_default() -= 1.0;
+            }
+            // Of exponential clocks, each rings first in proportion to its rate.
+            let rings = lineup.iter().map(|&(step, odds)| {
+                let rate = odds * (1.0 + CROWDING * crowds.get(&step).unwrap_or(&0.0));
+                (step, -(1.0 - random.f32()).ln() / rate)
+            });
+            *culprit = rings
+                .min_by(|a, b| a.1.total_cmp(&b.1))
+                .map(|(step, _)| step);
+            if let Some(step) = *culprit {
+                *crowds.entry(step).or_default() += 1.0;
+            }
+        }
+    }
+    culprits
+}
