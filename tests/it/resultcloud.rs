@@ -416,3 +416,50 @@ fn the_web_application_lists_its_projects_and_clones_one_on_demand() {
     assert!(status == 200 && text.contains("b.exp"), "{text}");
     assert_eq!(site.json("/api/projects/my-shop")["recorded_runs"], 3);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_clone_trusts_the_certificates_that_the_system_does_and_no_others() {
+    use std::{
+        io::{BufRead, BufReader},
+        process::{Command, Stdio},
+    };
+
+    if !crate::support::has_program("openssl") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let openssl = |words: &str| {
+        let mut command = Command::new("openssl");
+        command.args(words.split(' ')).current_dir(&folder);
+        command
+    };
+    let sign =
+        "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=127.0.0.1";
+    assert!(openssl(sign).output().unwrap().status.success());
+    let mut server = openssl("s_server -www -accept 127.0.0.1:0 -cert cert.pem -key key.pem");
+    let mut server = server.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+    let address = lines.find_map(|line| Some(line.ok()?.strip_prefix("ACCEPT ")?.to_owned()));
+    let code = format!("https://{}/shop.git", address.unwrap());
+    let project = json!([{"Id": 1, "Name": "shop", "GitRepository": code}]);
+    let cloud = Server::start(move |_, _| Reply::Body(valid(project.clone())));
+    let config = format!("[resultcloud]\nurl = '{}'\nproject = 'shop'\n", cloud.url);
+    fs::write(folder.path().join("testcast.toml"), config).unwrap();
+
+    // It is no git server, so either attempt fails, but only one for its certificate.
+    let [trusted, unknown] = ["cert.pem", "absent.pem"].map(|file| {
+        let mut sync = crate::support::testcast();
+        let sync = sync
+            .arg("sync")
+            .current_dir(&folder)
+            .env("SSL_CERT_FILE", file);
+        String::from_utf8(sync.output().unwrap().stderr).unwrap()
+    });
+    server.kill().and_then(|()| server.wait()).unwrap();
+    assert!(unknown.contains("certificate"), "{unknown}");
+    assert!(
+        trusted.contains("can't fetch") && !trusted.contains("certificate"),
+        "{trusted}"
+    );
+}
