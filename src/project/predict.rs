@@ -7,7 +7,7 @@ use super::{History, Project, ranker::Ranker};
 use crate::{
     change::{Revision, Target},
     evidence::{Evidence, Question, Spelling},
-    history::{Catalogue, Digest, Env, Finder, TestEdits, TestNo, Timeline},
+    history::{Catalogue, Digest, Env, Finder, Role, TestEdits, TestNo, Timeline},
     model::Blend,
     progress::Progress,
     select::{Coverage, Goal, Prediction, Rules},
@@ -111,6 +111,10 @@ impl Project {
             }
         }
         let later = self.reader(later_finder.as_ref().unwrap_or(&finder));
+        if let Some(base) = &target.base {
+            let has_tests = |path: &str| later.finder.role(path) != Role::None;
+            (target.diff).require_known_tests(&self.repo, base, later.plugins, has_tests)?;
+        }
         let ((change, edits), after) = rayon::join(
             || {
                 (

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use testcast::change::{Change, Kind, Repo};
+use testcast::change::{Change, Diff, FileDiff, Kind, Repo};
 
 use crate::{
     change::{CART, between, eventful, has, numbered, open, summary},
@@ -122,6 +122,116 @@ fn a_patch_that_has_moved_was_applied_or_does_not_fit_is_still_read() {
         assert_eq!((&*file.path, file.kind), ("cart.py", Kind::Modified));
         assert!(has(&file.added.words, "ceil") && has(&file.removed.words, "floor"));
         assert_eq!(file.symbols, ["round_tax"]);
+    }
+}
+
+#[test]
+fn a_patch_that_does_not_fit_is_refused_where_it_would_change_the_list_of_tests() {
+    const TESTS: &str = "class TestCart:\n    def test_total(self):\n        assert 1\n";
+    let (file, with_new) = (
+        "tests/test_cart.py",
+        format!("{TESTS}\n    def test_new(self):\n        pass\n"),
+    );
+    let scratch = support::Repo::new();
+    let base = scratch.commit(&[(file, TESTS)]);
+    for (name, text) in [
+        ("adds", with_new.clone()),
+        ("renames", TESTS.replace("TestCart", "TestBasket")),
+        ("removes", "class TestCart:\n    pass\n".to_owned()),
+        ("edits", TESTS.replace("assert 1", "assert 2")),
+    ] {
+        scratch.write(file, text);
+        scratch.write(&format!(".git/{name}"), scratch.git(&["diff"]) + "\n");
+    }
+    scratch.write(file, TESTS.replace("assert 1", "assert 2"));
+    scratch.git(&["mv", file, "tests/test_basket.py"]);
+    scratch.write(".git/moves", scratch.git(&["diff", "HEAD"]) + "\n");
+    scratch.git(&["reset", "-q", "--hard"]);
+    scratch.commit(&[(file, &TESTS.replace("assert 1", "assert 3"))]);
+
+    let call = |patch| ["predict", "--format=names", "--diff", patch];
+    for (patch, cause) in [
+        (".git/adds", "`test_new`"),
+        (".git/renames", "`TestBasket`"),
+        (".git/removes", "`test_total`"),
+        (".git/moves", "test_basket.py"),
+    ] {
+        let message = scratch.fails(&call(patch));
+        assert!(
+            message.contains("does not apply") && message.contains(cause),
+            "{message}"
+        );
+    }
+    assert!(
+        scratch
+            .ok(&call(".git/edits"))
+            .contains("TestCart::test_total")
+    );
+    let on_its_base = [&call(".git/adds")[..], &["--base", &base]].concat();
+    assert!(scratch.ok(&on_its_base).contains("TestCart::test_new"));
+    scratch.commit(&[(file, &with_new.replace("assert 1", "assert 3"))]);
+    assert!(
+        scratch
+            .ok(&call(".git/adds"))
+            .contains("TestCart::test_new")
+    );
+}
+
+#[test]
+fn a_patch_whose_lines_were_padded_names_the_same_files() {
+    let scratch = support::Repo::new();
+    let base = scratch.commit(&[("src/cart.py", CART)]);
+    scratch.commit(&[
+        ("src/cart.py", &CART.replace("floor", "ceil")),
+        ("new.py", "x = 1\n"),
+    ]);
+    let padded = scratch.git(&["diff", "HEAD^"]).replace(".py\n", ".py  \n");
+    let files = patched(&open(&scratch), &base, padded).files;
+    itertools::assert_equal(
+        files.iter().map(|file| &file.path),
+        ["new.py", "src/cart.py"],
+    );
+}
+
+#[test]
+fn the_patch_between_any_two_texts_leads_from_one_to_the_other() {
+    // Lines that could be taken for a patch's own.
+    const LINES: [&str; 10] = [
+        "a",
+        "",
+        " ",
+        "é",
+        "-- a/f0",
+        "++ b/f0",
+        "@@ -1 +1 @@",
+        "diff --git a/x b/x",
+        "\\ No newline",
+        "-- ",
+    ];
+    let mut random = fastrand::Rng::with_seed(5);
+    let scratch = support::Repo::new();
+    let [base, commit] = [(); 2].map(|()| {
+        for file in 0..300 {
+            let lines = (0..random.usize(..14)).map(|_| LINES[random.usize(..LINES.len())]);
+            let text = Vec::from_iter(lines).join("\n");
+            let end = if random.bool() { "\n" } else { "" };
+            scratch.write(&format!("f{file}"), text + end);
+        }
+        scratch.commit(&[])
+    });
+    let (repo, base_id) = (open(&scratch), base.as_str().into());
+    let texts = |diff: Diff| {
+        let text = |file: FileDiff| (file.new.text(&repo).map(String::from), file.path);
+        Vec::from_iter(diff.files.into_iter().map(text))
+    };
+    let expected = texts(repo.diff(Some(&base_id), &commit.as_str().into()).unwrap());
+    for context in ["-U0", "-U1", "-U3"] {
+        let patch = scratch.git(&["diff", context, &base, &commit]) + "\n";
+        let found = texts(repo.diff_patch(&base_id, patch.as_bytes()).unwrap());
+        assert_eq!(found.len(), expected.len(), "{context}");
+        for (found, expected) in found.iter().zip(&expected) {
+            assert_eq!(found, expected, "{context}");
+        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, btree_map::Entry};
 use diffy::{Line, Patch, patch_set::FilePatch};
 use miette::Result;
 
-use crate::change::{Content, Diff, Repo, git::Files};
+use super::splice;
+use crate::change::{Content, Diff, Repo, diff::MAX_FILE_BYTES, git::Files};
 
 pub struct PatchedTree<'a> {
     repo: &'a Repo,
@@ -87,6 +88,14 @@ fn known(content: Content) -> Content {
     }
 }
 
+/// A huge file counts by its path alone, as it does in a commit.
+fn whole(text: String) -> Content {
+    match text.len() {
+        ..=MAX_FILE_BYTES => Content::Text(text),
+        _ => Content::Opaque,
+    }
+}
+
 fn is_submodule(patch: &Patch<'_, str>) -> bool {
     let mut lines = patch.hunks().iter().flat_map(|hunk| hunk.lines());
     matches!(lines.next(), Some(Line::Insert(line) | Line::Delete(line))
@@ -102,22 +111,14 @@ fn patched(current: Content, patch: &Patch<'_, str>, repo: &Repo) -> (Content, C
         current.text(repo)
     };
     if let Some(text) = text {
-        if let Ok(after) = diffy::apply(&text, patch) {
-            return (current.clone(), Content::Text(after));
+        if let Some(after) = splice::apply(&text, patch) {
+            return (current.clone(), whole(after));
         }
         // The patch is often that of the commit which is checked out.
-        if !is_absent && let Ok(before) = diffy::apply(&text, &patch.reverse()) {
-            return (Content::Text(before), current.clone());
+        if !is_absent && let Some(before) = splice::apply(&text, &patch.reverse()) {
+            return (whole(before), current.clone());
         }
     }
-    let (mut before, mut after) = (String::new(), String::new());
-    for line in patch.hunks().iter().flat_map(|hunk| hunk.lines()) {
-        if let Line::Context(line) | Line::Delete(line) = line {
-            before.push_str(line);
-        }
-        if let Line::Context(line) | Line::Insert(line) = line {
-            after.push_str(line);
-        }
-    }
+    let (before, after) = patch.hunks().iter().map(splice::sides).unzip();
     (Content::Excerpt(before), Content::Excerpt(after))
 }

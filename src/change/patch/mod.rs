@@ -4,6 +4,8 @@
 
 mod apply;
 mod paths;
+mod splice;
+mod unapplied;
 
 use diffy::patch_set::{FilePatch, ParseOptions, PatchSet};
 use miette::{Result, bail, miette};
@@ -15,16 +17,19 @@ use crate::id::CommitId;
 /// A larger patch is refused. Whoever reads one need read only a byte more than this.
 pub const MAX_PATCH_BYTES: usize = 512 << 20;
 
+/// A line that is parsed takes some fifty bytes, however short it is.
+const MAX_LINES: usize = 20_000_000;
+
 const HELP: &str = "give the output of `git diff`, `git format-patch` or `diff -u`";
 
 impl Repo {
     /// The difference that a patch, or a series of them, makes to `base`.
     pub fn diff_patch(&self, base: &CommitId, patch: &[u8]) -> Result<Diff> {
-        if patch.len() > MAX_PATCH_BYTES {
+        if patch.len() > MAX_PATCH_BYTES || memchr::memchr_iter(b'\n', patch).count() > MAX_LINES {
             let limit = MAX_PATCH_BYTES >> 20;
             bail!(
                 help = "commit the change and pass --rev",
-                "the patch is over the limit of {limit} MiB"
+                "the patch is over the limit of {limit} MiB or {MAX_LINES} lines"
             );
         }
         let text = prepare(patch);

@@ -36,7 +36,7 @@ impl Roots {
         operation: &FileOperation<'_, str>,
         tree: &PatchedTree,
     ) -> (Option<String>, Option<String>) {
-        match operation {
+        let (from, to) = match operation {
             FileOperation::Create(name) => (None, Some(self.strip(name).to_owned())),
             FileOperation::Delete(name) => (Some(self.locate([name, name], tree)), None),
             FileOperation::Modify { original, modified } => {
@@ -47,7 +47,13 @@ impl Roots {
             FileOperation::Rename { from, to } | FileOperation::Copy { from, to } => {
                 (Some(from.to_string()), Some(to.to_string()))
             }
-        }
+        };
+        // Lines that were copied from a terminal may be padded.
+        let unpadded = |path: String| match path.ends_with(' ') && !tree.has(&path) {
+            true => path.trim_end().to_owned(),
+            false => path,
+        };
+        (from.map(unpadded), to.map(unpadded))
     }
 
     fn strip<'a>(&self, name: &'a str) -> &'a str {
