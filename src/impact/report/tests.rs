@@ -84,3 +84,18 @@ fn a_damaged_report_is_refused_and_another_file_is_no_report() {
         assert!(parse(text).unwrap().is_none());
     }
 }
+
+#[test]
+fn no_cut_makes_up_a_line() {
+    for text in [
+        "SF:a.c\nDA:1,0\nDA:23,1\nend_of_record\n",
+        "mode: set\na.c:1.1,2.2 1 0\na.c:23.1,24.2 1 1\n",
+        "<coverage><class filename='a.c'><line number='23' hits='1'/></class></coverage>",
+        r#"{"meta": {}, "files": {"a.c": {"executed_lines": [23]}}}"#,
+    ] {
+        for report in (0..text.len()).filter_map(|end| parse(&text[..end]).ok()?) {
+            let mut lines = report.files.values().flat_map(Contexts::values).flatten();
+            assert!(lines.all(|line| line == 23), "{text}");
+        }
+    }
+}

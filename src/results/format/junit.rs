@@ -2,7 +2,7 @@
 
 use miette::Result;
 
-use super::{Format, Group, is_positive, non_empty, seconds, settle_retries};
+use super::{Format, Group, inherited, is_positive, non_empty, seconds, settle_retries};
 use crate::results::{
     Case, Outcome, Report,
     source::Source,
@@ -116,7 +116,9 @@ fn suite(element: &Element, parents_file: Option<String>, report: &Report) -> Re
     group.failed = is_positive(&failures) || is_positive(&errors);
     Ok(Suite {
         group,
-        file: non_empty(&file).or(non_empty(&filepath)).or(parents_file),
+        file: non_empty(inherited(&file))
+            .or(non_empty(inherited(&filepath)))
+            .or(parents_file),
         // pytest-rerunfailures writes a failed attempt as a pass.
         retried: (name == "pytest").then_some(Outcome::Pass),
     })

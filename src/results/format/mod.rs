@@ -22,6 +22,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Case, Outcome, Report, source::Source, xml};
 
+const INHERITED_BYTES: usize = 1024;
+
 trait Format {
     fn name(&self) -> &'static str;
 
@@ -106,6 +108,12 @@ fn non_empty(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
+/// A name that is written once and copied to many cases. Cutting it short keeps memory in
+/// proportion to the file.
+fn inherited(name: &str) -> &str {
+    &name[..name.floor_char_boundary(INHERITED_BYTES)]
+}
+
 /// Whether an attribute holds a count above zero.
 fn is_positive(count: &str) -> bool {
     count.trim().parse().is_ok_and(|count: u64| count > 0)
@@ -125,7 +133,7 @@ struct Group {
 impl Group {
     fn open(name: &str, source: &Source, report: &Report) -> Self {
         Self {
-            name: name.to_owned(),
+            name: inherited(name).to_owned(),
             path: source.path(),
             first_case: report.cases.len(),
             failed: false,

@@ -241,6 +241,20 @@ fn deep_nesting_and_endless_lines_are_refused() {
 }
 
 #[test]
+fn a_long_name_is_neither_copied_to_every_case_nor_quoted_whole() {
+    let long = "é".repeat(100_000);
+    let junit = format!("<testsuite name='{long}' file='{long}'><testcase name='a'/></testsuite>");
+    let trx = format!(
+        "<TestRun><UnitTestResult testId='1'/>\
+         <UnitTest id='1'><TestMethod className='{long}' name='{long}'/></UnitTest></TestRun>"
+    );
+    for text in [junit, trx] {
+        assert!(format!("{:?}", report(text).cases).len() < 3000);
+    }
+    assert!(refusal(&format!("test,status\na,{long}")).len() < 1000);
+}
+
+#[test]
 fn what_tests_printed_may_be_of_any_size() {
     let printed = "x]]y".repeat(PIECE_LIMIT / 2);
     let text = format!(

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use miette::Result;
 use rustc_hash::FxHashMap;
 
-use super::{Format, Group, seconds, split_dotted};
+use super::{Format, Group, inherited, seconds, split_dotted};
 use crate::results::{
     Case, Outcome, Report,
     source::Source,
@@ -76,7 +76,9 @@ impl Format for Trx {
 fn method(class: &str, name: &str) -> (String, String) {
     let class = class.split(", ").next().unwrap_or(class);
     let short = name.strip_prefix(class).and_then(|n| n.strip_prefix('.'));
-    (class.to_owned(), short.unwrap_or(name).to_owned())
+    [class, short.unwrap_or(name)]
+        .map(|name| inherited(name).to_owned())
+        .into()
 }
 
 /// The default is an error, so MSTest leaves the attribute out for one.
