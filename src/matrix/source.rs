@@ -6,6 +6,9 @@ use miette::{IntoDiagnostic, LabeledSpan, NamedSource, Report, Result, WrapErr, 
 
 const MAX_BYTES: u64 = 256 << 20;
 
+/// An error in a file with longer lines gives its line's number, and does not draw it.
+const MAX_DRAWN_LINE: usize = 2000;
+
 #[derive(Clone)]
 pub struct Source {
     pub name: String,
@@ -66,6 +69,12 @@ impl Source {
         help: impl Display,
     ) -> Report {
         let labels: Vec<_> = spans.into_iter().map(LabeledSpan::underline).collect();
+        if self.text.lines().any(|line| line.len() > MAX_DRAWN_LINE) {
+            let line = self.line(labels.first().map_or(0, LabeledSpan::offset));
+            let (name, message) = (&self.name, message.to_string());
+            let message = &message[..message.floor_char_boundary(MAX_DRAWN_LINE)];
+            return miette!(help = help.to_string(), "{name}:{line}: {message}");
+        }
         miette!(labels = labels, help = help.to_string(), "{message}")
             .with_source_code(NamedSource::new(&self.name, self.text.clone()))
     }

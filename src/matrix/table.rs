@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, fmt::Display};
 
 use itertools::Itertools;
-use miette::{Report, Result, bail, miette};
+use miette::{Report, Result, bail, ensure, miette};
 
 use super::{
     language::number,
@@ -14,6 +14,10 @@ use super::{
 
 /// How far down the header may be, below titles and comments.
 const HEADER_WITHIN: usize = 20;
+
+const MAX_CELLS: usize = 20_000_000;
+
+const DELIMITERS: &[u8] = b"\t,;|";
 
 pub struct Table<'a> {
     model: &'a Model,
@@ -41,8 +45,20 @@ impl Record {
 impl<'a> Table<'a> {
     /// The header is the line that names most parameters, under whichever delimiter makes it so.
     pub fn read(model: &'a Model, source: &'a Source) -> Result<Self> {
+        let ends_cell = |byte: &u8| *byte == b'\n' || DELIMITERS.contains(byte);
+        ensure!(
+            source
+                .text
+                .bytes()
+                .filter(ends_cell)
+                .nth(MAX_CELLS)
+                .is_none(),
+            help = "leave out other columns, and give equal rows once with a count",
+            "{} has more than {MAX_CELLS} cells",
+            source.name
+        );
         let column = |name: &String| quoted_or_not(name, |name| model.column(name));
-        let candidates = b"\t,;|".iter().flat_map(|&delimiter| {
+        let candidates = DELIMITERS.iter().flat_map(|&delimiter| {
             let first = records(&source.text, delimiter)
                 .take(HEADER_WITHIN)
                 .enumerate();
@@ -152,7 +168,7 @@ impl<'a> Table<'a> {
     pub fn partial(&self, record: &Record) -> (Combination, Vec<String>) {
         let given = self
             .cells(record)
-            .filter(|&(c, text)| !text.is_empty() && !self.is_result(c));
+            .filter(|&(c, text)| !matches!(text, "" | r#""""#) && !self.is_result(c));
         given
             .map(|(column, text)| self.value(column, text))
             .partition_result()
@@ -184,7 +200,8 @@ impl<'a> Table<'a> {
                 .model
                 .value(column, text)
                 .or_else(|| self.model.value(column, text.strip_suffix(".0")?))
-                .or_else(|| self.model.value(column, &self.with_decimal_point(text))),
+                .or_else(|| self.model.value(column, &self.with_decimal_point(text)))
+                .or_else(|| self.model.value(column, &self.without_exponent(text)?)),
         };
         quoted_or_not(text, find).ok_or_else(|| match text {
             "" => format!("{name} is blank"),
@@ -203,6 +220,7 @@ impl<'a> Table<'a> {
             return Err(refuse("may be a fraction or thousands", help));
         }
         number(&self.with_decimal_point(text))
+            .or_else(|| grouped_number(text))
             .ok_or_else(|| refuse("is not a number", "write it like 1234.5, with no unit"))
     }
 
@@ -212,6 +230,12 @@ impl<'a> Table<'a> {
             b';' => text.replace(',', "."),
             _ => text.to_owned(),
         }
+    }
+
+    /// Spreadsheets write a large number as 1E+09.
+    fn without_exponent(&self, text: &str) -> Option<String> {
+        let number = number(&self.with_decimal_point(text))?;
+        text.contains(['e', 'E']).then(|| number.to_string())
     }
 
     /// A remark on a record, with its file and line.
@@ -258,6 +282,16 @@ fn may_be_thousands(text: &str) -> bool {
     text.split_once('.').is_some_and(|(head, tail)| {
         matches!(head.parse(), Ok(1..1000_u16)) && tail.len() == 3 && tail.parse::<u16>().is_ok()
     })
+}
+
+/// A number whose thousands are set off by what can't be its decimal mark: 1,234.5 or 1 234.
+fn grouped_number(text: &str) -> Option<f64> {
+    let (whole, fraction) = text.rsplit_once(['.', ',']).unwrap_or((text, ""));
+    let mark = text[whole.len()..].chars().next();
+    let separates = |c| Some(c) != mark && ".,' \u{a0}\u{202f}".contains(c);
+    let groups = whole.split(separates).collect_vec();
+    let is_grouped = groups.len() > 1 && groups[1..].iter().all(|group| group.len() == 3);
+    number(&format!("{}.{fraction}", groups.concat())).filter(|_| is_grouped)
 }
 
 /// Spreadsheets put quotes round cells even in TSV.

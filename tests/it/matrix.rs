@@ -270,6 +270,8 @@ fn cells_may_be_quoted_or_come_from_a_data_frame() {
     let repo = with_model("db: a, b\npool: 5 WHEN [db] = \"a\"");
     repo.write("rows", "\"db\"\t\"pool\"\n\"a\"\t5.0\n\"b\"\t\"\"\n");
     repo.ok(&["matrix", "check", "model", "rows"]);
+    repo.write("rows", "\"db\"\t\"pool\"\n\"a\"\t5.0E+00\n\"b\"\t\"\"\n");
+    assert_eq!(notes(&repo, &["--seed-rows", "rows"]), "");
 }
 
 #[test]

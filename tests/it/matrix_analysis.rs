@@ -227,6 +227,22 @@ fn tables_with_semicolons_take_decimal_commas_and_guess_no_thousands() {
 }
 
 #[test]
+fn thousands_may_be_set_off_by_what_is_no_decimal_mark() {
+    let model = Model::parse(&Source::new("model", "os: linux"), Syntax::default()).unwrap();
+    let count = |text: &str| {
+        let usage = Source::new("usage", format!("os\tcount\nlinux\t{text}"));
+        Some(model.read_usage(&usage, &mut Vec::new()).ok()?[0].1)
+    };
+    for text in ["1,534.5", "1.534,5", "1\u{a0}534,5", "1'534.5"] {
+        assert_eq!(count(text), Some(1534.5), "{text}");
+    }
+    assert_eq!(count("1 534"), Some(1534.0));
+    for text in ["1,534", "1.2.3", "1,534,5", "15 34"] {
+        assert_eq!(count(text), None, "{text}");
+    }
+}
+
+#[test]
 fn a_lone_figure_that_is_no_number_is_named() {
     let repo = with_model("os: linux, macos\ndb: mysql, sqlite\n");
     repo.write("times", "os,db,time\nlinux,mysql,3 s\n");

@@ -11,7 +11,10 @@ use super::{constraints::unknown_parameter, cursor::Cursor, number};
 use crate::matrix::{model::Model, rules::Formula, space::Value};
 
 const MAX_TABLE: usize = 4_000_000;
+const MAX_ALL_TABLES: usize = 40_000_000;
 const MAX_PARAMETERS: usize = 64;
+/// Finding a note's line takes a pass over the text.
+const MAX_NOTES: usize = 100;
 
 type Relation = fn(Ordering) -> bool;
 
@@ -231,6 +234,7 @@ impl Reader<'_, '_> {
     /// PICT accepts a mistyped value, though it may turn its constraint off.
     fn note_if_unknown(&mut self, constant: &Scalar) {
         if let ([(column, values)], Scalar::Text(text)) = (&self.scope[..], constant)
+            && self.cursor.notes.len() < MAX_NOTES
             && values.iter().all(|(_, own)| own != constant)
         {
             let (source, name) = (self.cursor.source, &self.model.parameters[*column].name);
@@ -240,13 +244,20 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn table(&self, test: impl Fn(&[&Scalar]) -> bool) -> Result<Formula> {
+    fn table(&mut self, test: impl Fn(&[&Scalar]) -> bool) -> Result<Formula> {
         let sizes = self.scope.iter().map(|(_, values)| values.len());
-        if self.scope.len() > MAX_PARAMETERS || sizes.fold(1, usize::saturating_mul) > MAX_TABLE {
+        let size = sizes.fold(1, usize::saturating_mul);
+        if self.scope.len() > MAX_PARAMETERS || size > MAX_TABLE {
             let message = format!(
                 "a comparison spans at most {MAX_PARAMETERS} parameters and {MAX_TABLE} combinations"
             );
             return Err(self.error(&message, "split it into several"));
+        }
+        self.cursor.compared += size;
+        if self.cursor.compared > MAX_ALL_TABLES {
+            let message =
+                format!("all comparisons together span at most {MAX_ALL_TABLES} combinations");
+            return Err(self.error(&message, "merge values that act alike"));
         }
         Ok(self.expand(&[], &test))
     }

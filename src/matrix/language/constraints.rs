@@ -12,8 +12,13 @@ use crate::matrix::{
 const MAX_NESTING: usize = 200;
 
 /// Reads constraints up to the end of the text.
-pub fn all(model: &mut Model, source: &Source, text: &str) -> Result<Vec<Constraint>> {
-    let mut parser = Parser::new(model, source, text);
+pub fn all(
+    model: &mut Model,
+    source: &Source,
+    text: &str,
+    compared: usize,
+) -> Result<Vec<Constraint>> {
+    let mut parser = Parser::new(model, source, text, compared);
     let mut constraints = Vec::new();
     while !parser.cursor.rest.is_empty() {
         let start = parser.cursor.rest;
@@ -26,14 +31,20 @@ pub fn all(model: &mut Model, source: &Source, text: &str) -> Result<Vec<Constra
     Ok(constraints)
 }
 
-/// Reads what follows `WHEN`.
-pub fn condition(model: &mut Model, source: &Source, text: &str) -> Result<Formula> {
-    let mut parser = Parser::new(model, source, text);
+/// Reads what follows `WHEN`, and adds to `compared` as [`Cursor::compared`] does.
+pub fn condition(
+    model: &mut Model,
+    source: &Source,
+    text: &str,
+    compared: &mut usize,
+) -> Result<Formula> {
+    let mut parser = Parser::new(model, source, text, *compared);
     let formula = parser.disjunction()?;
     parser.cursor.eat(";");
     if !parser.cursor.rest.is_empty() {
         return Err(parser.cursor.expected("the end of the line"));
     }
+    *compared = parser.cursor.compared;
     let notes = parser.cursor.notes;
     model.notes.extend(notes);
     Ok(formula)
@@ -51,10 +62,10 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(model: &'a Model, source: &'a Source, text: &'a str) -> Self {
+    fn new(model: &'a Model, source: &'a Source, text: &'a str, compared: usize) -> Self {
         Self {
             model,
-            cursor: Cursor::new(source, text),
+            cursor: Cursor::new(source, text, compared),
             depth: 0,
         }
     }

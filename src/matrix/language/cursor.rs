@@ -12,15 +12,18 @@ pub struct Cursor<'a> {
     end: usize,
     /// Remarks on what has been read.
     pub notes: Vec<String>,
+    /// How many combinations the model's comparisons so far span between them.
+    pub compared: usize,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(source: &'a Source, text: &'a str) -> Self {
+    pub fn new(source: &'a Source, text: &'a str, compared: usize) -> Self {
         let mut cursor = Self {
             source,
             rest: text,
             end: 0,
             notes: Vec::new(),
+            compared,
         };
         cursor.advance(0);
         cursor

@@ -73,8 +73,9 @@ impl Model {
         while let Some(line) = lines.next_if(|line| !CONSTRAINT.is_match(line)) {
             model.read_group(source, line)?;
         }
+        let mut compared = 0;
         for (column, text) in conditions {
-            let condition = constraints::condition(&mut model, source, text)?;
+            let condition = constraints::condition(&mut model, source, text, &mut compared)?;
             let absent = model.among(column, Choice::is_absent);
             model.constraints.push(Constraint {
                 formula: condition.if_else(!absent.clone(), absent),
@@ -83,7 +84,7 @@ impl Model {
         }
         if let Some(line) = lines.next() {
             let rest = &source.text[source.span(line).start..];
-            let constraints = constraints::all(&mut model, source, rest)?;
+            let constraints = constraints::all(&mut model, source, rest, compared)?;
             model.constraints.extend(constraints);
         }
         model.examine()?;
