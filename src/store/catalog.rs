@@ -44,6 +44,9 @@ impl Catalog {
             // Runs only move from `runs` into `packs`, so one that the first listing misses is
             // in the second.
             let (loose, packs) = (files.list(RUNS)?, files.list(PACKS)?);
+            if loose.is_empty() && packs.is_empty() {
+                files.confirm_bucket()?;
+            }
             let mut catalog = Self::default();
             for file in loose {
                 if let Some(id) = seal::stem(&file, RUNS).filter(|id| seal::is_hash(id)) {

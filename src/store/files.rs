@@ -95,6 +95,14 @@ impl Files {
             .collect())
     }
 
+    /// Checks that a bucket still answers as one. A proxy's web page reads as an empty listing.
+    pub fn confirm_bucket(&self) -> Result<()> {
+        let Some(bucket) = &self.bucket else {
+            return Ok(());
+        };
+        bucket.get(FORMAT)?.as_deref().map_or(Ok(()), check_version)
+    }
+
     /// A file that has a sealed name, or [`BadFile`].
     pub fn verified(&self, file: &str) -> Result<Bytes> {
         self.immutable(file, unseal(file).map_or("", |(_, checksum)| checksum))

@@ -1,6 +1,12 @@
 //! A store in a bucket, and servers that only claim to be one.
 
-use std::{fs, io::Write};
+use std::{
+    fs,
+    io::Write,
+    net::TcpStream,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+};
 
 use tempfile::TempDir;
 use testcast::store::{Place, Store};
@@ -117,6 +123,38 @@ fn a_failing_server_is_reported_in_our_words_and_not_its_own() {
         let message = refusal("s3://team", variables);
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn a_server_that_goes_bad_after_its_first_reply_neither_takes_a_run_nor_looks_empty() {
+    fn reply(mut stream: TcpStream, length: usize, body: &str) {
+        let head = "HTTP/1.1 200 OK\r\nconnection: close\r\netag: \"1\"";
+        write!(stream, "{head}\r\ncontent-length: {length}\r\n\r\n{body}").ok();
+    }
+    let faults: [fn(TcpStream); 4] = [
+        |stream| reply(stream, 20, "<html>Sign in</html>"),
+        |stream| reply(stream, 999, "<ListBucketResult>"),
+        drop,
+        std::mem::forget,
+    ];
+    let try_out = |fault: fn(TcpStream)| {
+        let is_first = AtomicBool::new(true);
+        let endpoint = serve(move |stream, _| match is_first.swap(false, Relaxed) {
+            true => reply(stream, 2, "1\n"),
+            false => fault(stream),
+        });
+        let mut variables = bucket::variables(&endpoint, KEY);
+        variables.push(("AWS_READ_TIMEOUT".into(), "1s".into()));
+        let top = TempDir::new().unwrap();
+        let store = Store::open_with(Some("s3://team"), top.path(), "default", variables).unwrap();
+        store.list().unwrap_err();
+        store.write(&run(1, 0..3)).unwrap_err();
+    };
+    thread::scope(|scope| {
+        for fault in faults {
+            scope.spawn(move || try_out(fault));
+        }
+    });
 }
 
 #[test]
