@@ -144,6 +144,15 @@ mod tests {
         }
     }
 
+    proptest::proptest! {
+        #[test]
+        fn any_test_has_one_owner(test: String, count in 1..50_usize) {
+            let test = TestId::from(test);
+            let owners = (0..count).filter(|&index| Shard { index, count }.owns(&test));
+            proptest::prop_assert_eq!(owners.count(), 1);
+        }
+    }
+
     #[test]
     fn shards_count_from_one() {
         assert_eq!("4/4".parse::<Shard>().unwrap().to_string(), "4/4");

@@ -21,6 +21,7 @@ use testcast::{
 
 use crate::{
     change::{eventful, open},
+    matrix::SHOP,
     shop,
     store::files,
     support::own,
@@ -103,6 +104,25 @@ fn a_damaged_matrix_model_gives_rows_or_a_message() {
         let text = rows(bytes).unwrap_or_else(|error| format!("{error:?}"));
         assert!(!text.is_empty());
     });
+}
+
+#[test]
+fn a_damaged_matrix_table_is_read_or_refused() {
+    let model = Model::parse(&Source::new("model", SHOP), Syntax::default()).unwrap();
+    let table = "os,browser,db,pool,locale,count\nmacos,safari,sqlite,,ja,\"1,200.5\"\nlinux,chrome,mysql,5,de,3\n";
+    for_each_damaged(
+        table.as_bytes(),
+        r#"[-\t,;|."~eé0-9 \n]{0,4}"#,
+        500,
+        |bytes| {
+            let source = Source::new("table", String::from_utf8_lossy(bytes));
+            model.read_seeds(&source, &mut Vec::new()).ok();
+            model.read_trials(&source).ok();
+            model.read_measurements(&source, None).ok();
+            let usage = model.read_usage(&source, &mut Vec::new());
+            assert!(usage.iter().flatten().all(|(_, count)| count.is_normal()));
+        },
+    );
 }
 
 #[test]

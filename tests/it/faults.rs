@@ -1,4 +1,4 @@
-//! The program when it is killed, crowded, or given a damaged run.
+//! The program when it is killed, crowded or out of space, or finds a run damaged or history rewritten.
 
 use std::{
     fs,
@@ -184,4 +184,60 @@ fn a_damaged_run_is_named_and_the_rest_still_serve() {
     assert!(!selected(&prediction).is_empty());
     repo.ok(&["forget", damaged.as_str()]);
     assert_eq!(repo.json(&predict), prediction);
+}
+
+/// A limit on the size of files makes writes fail part of the way, as a full disk does.
+#[cfg(unix)]
+#[test]
+fn on_a_full_disk_commands_say_so_lose_nothing_and_predict_still_answers() {
+    let repo = shop::regular(COMMITS);
+    let first = record(&repo, 1);
+    let without_space = |args: &[&str]| {
+        let program = repo.process(args);
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", r#"trap '' XFSZ; ulimit -f 1; exec "$@""#, "sh"]);
+        shell.arg(program.get_program()).args(args);
+        for (name, _) in program.get_envs() {
+            shell.env_remove(name);
+        }
+        shell.current_dir(repo.path()).output().unwrap()
+    };
+    let before = files(repo.path(), ".parquet");
+    for args in [&["record", ".git/1.csv"][..], &["sync"], &["train"]] {
+        let output = without_space(args);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{args:?}: {message}");
+        assert!(message.contains("free some space"), "{args:?}: {message}");
+    }
+    let predict = ["predict", "--rev", "HEAD", "--format=names"];
+    let answer = without_space(&predict).stdout;
+    assert_eq!(files(repo.path(), ".parquet"), before);
+    assert!(files(repo.path(), "testcast-draft").is_empty());
+    assert_eq!(answer, repo.ok(&predict).as_bytes());
+    repo.ok(&["train"]);
+    assert_eq!(open(repo.path()).list().unwrap(), [first]);
+}
+
+#[test]
+fn after_a_force_push_runs_are_kept_and_the_old_index_leaves_no_mark() {
+    let repo = shop::regular(COMMITS);
+    for number in [0, 1, 2, 9] {
+        record(&repo, number);
+    }
+    repo.ok(&["train"]);
+    repo.git(&["reset", "-q", "--hard", "HEAD~5"]);
+    let (path, text) = shop::source(3, 99);
+    repo.commit(&[(&path, &text)]);
+    // The commits of three runs, of the index and of the model are now nowhere to be found.
+    repo.git(&["reflog", "expire", "--expire=now", "--all"]);
+    repo.git(&["gc", "-q", "--prune=now"]);
+
+    let predict = ["predict", "--rev", "HEAD"];
+    assert!(!selected(&repo.json(&predict)).is_empty());
+    repo.ok(&["sync"]);
+    repo.ok(&["train"]);
+    assert_eq!(runs(&repo).len(), 4);
+    let with_old_index = repo.json(&predict);
+    fs::remove_dir_all(repo.path().join(".testcast/suites/default/local")).unwrap();
+    assert_eq!(repo.json(&predict), with_old_index);
 }

@@ -13,6 +13,7 @@ mod init;
 mod labels;
 mod layers;
 mod learning;
+mod limits;
 mod manual;
 mod matrix;
 mod matrix_analysis;
