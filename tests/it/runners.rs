@@ -638,3 +638,27 @@ def pytest_collection_modifyitems(items):\n    yield\n    items[:] = items[1::2]
         );
     }
 }
+
+#[test]
+fn vitest_keeps_the_reporters_of_its_configuration() {
+    if has_program("vitest") {
+        let reporters = "['junit', { onTestRunEnd() { process.exitCode = 1; } }]";
+        let configuration = format!(
+            "export default {{ test: {{ reporters: {reporters}, outputFile: 'own.xml' }} }};"
+        );
+        let passing = "import { test } from 'vitest'; test('it', () => {});";
+        let project = Project::new(&[
+            ("vitest.config.mjs", &configuration),
+            ("a.test.js", passing),
+            ("b.test.js", passing),
+        ]);
+        let ran = project.run_only("vitest run", &["a.test.js"]);
+        assert_eq!(
+            (ran.code, ran.tests()),
+            (1, vec!["a.test.js"]),
+            "{}",
+            ran.log
+        );
+        assert!(project.repo.read("own.xml").contains("<testcase"));
+    }
+}

@@ -78,7 +78,8 @@ impl Runner for Vitest {
         // Without `--run`, Vitest would wait on a terminal for the next edit.
         let mut command = job.command.without(&["--run"], &[]).with(["--run"]);
         if !command.has(&["--reporter"]) {
-            command = command.with(["--reporter=default"]);
+            let restore = job.write("restore.cjs", include_str!("restore.cjs"))?;
+            command = command.with(["default", &restore].map(|name| format!("--reporter={name}")));
         }
         // A plain `--outputFile` would take the JSON, on top of the user's own report.
         if !command.has(&["--outputFile", "--outputFile.json"]) {
