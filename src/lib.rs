@@ -17,4 +17,4 @@ pub mod results;
 pub mod runner;
 pub mod select;
 pub mod store;
-pub mod web;
+mod web;

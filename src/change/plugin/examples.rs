@@ -69,8 +69,7 @@ mod tests {
     #[test]
     fn every_built_in_plugin_has_examples_and_agrees_with_them() {
         assert!(all().all(|plugin| !plugin.spec.examples.is_empty()));
-        let faults =
-            all().filter_map(|plugin| Some(plugin.check().err()?.in_plugin(plugin.name())));
+        let faults = all().filter_map(|plugin| Some(plugin.check().err()?.in_plugin(&plugin.name)));
         let faults = itertools::join(faults, "\n");
         assert!(faults.is_empty(), "{faults}");
     }

@@ -53,10 +53,6 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     /// Whether this is the fallback for files of no known language.
     pub fn is_plain(&self) -> bool {
         self.name == PLAIN
