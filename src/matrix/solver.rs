@@ -17,9 +17,8 @@ use super::{
 };
 
 /// The decisions that one question may take, beyond ten for each variable. Real models
-/// need a few hundred, and a disguised pigeonhole problem would need years. Unit tests
-/// give up sooner.
-const MAX_DECISIONS: u64 = if cfg!(test) { 1_000 } else { 100_000 };
+/// need a few hundred, and a disguised pigeonhole problem would need years.
+const MAX_DECISIONS: u64 = 100_000;
 
 /// Each question fails if it takes over [`MAX_DECISIONS`].
 pub struct Solver<'a> {
@@ -210,7 +209,9 @@ impl Circuit {
     }
 
     fn solve(&mut self, assumptions: &[Lit]) -> Result<bool> {
-        let left = Cell::new(MAX_DECISIONS + 10 * u64::from(self.variables));
+        let limit = MAX_DECISIONS + 10 * u64::from(self.variables);
+        // Without optimisation, a test would take a minute to get there.
+        let left = Cell::new(if cfg!(test) { limit / 100 } else { limit });
         // BatSat asks before each decision.
         let is_spent = move || left.replace(left.get().saturating_sub(1)) == 0;
         self.sat.batsat_mut().cb_mut().set_stop(is_spent);
@@ -242,14 +243,14 @@ mod tests {
 
     use crate::matrix::{Model, Options, Source, Strength, Syntax};
 
-    /// Twelve parameters of eleven values, which must all differ if `condition` holds.
+    /// Nine parameters of eight values, which must all differ if `condition` holds.
     fn pigeons(condition: &str) -> miette::Result<Model> {
-        let parameters = (0..12).map(|at| format!("p{at}: 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n"));
-        let apart = (0..12).array_combinations();
+        let parameters = (0..9).map(|at| format!("p{at}: 1, 2, 3, 4, 5, 6, 7, 8\n"));
+        let apart = (0..9).array_combinations();
         let apart =
             apart.map(|[one, other]| format!("IF {condition} THEN [p{one}] <> [p{other}];\n"));
         // The largest parameters are combined first.
-        let values = (1..=12).join(", ");
+        let values = (1..=9).join(", ");
         let text = format!(
             "a: {values}\nb: {values}\n{}",
             parameters.chain(apart).join("")
