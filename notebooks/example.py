@@ -40,7 +40,7 @@ def main(folder: Path) -> None:
         for part, case in itertools.product(PARTS, CASES):
             fails[part, case] ^= part == edited and dice.random() < 0.4
             status = "fail" if fails[part, case] else "pass"
-            rows.append((commit, f"{part}/{case}", status, dice.random() * len(case)))
+            rows.append((commit, f"{part}/{case}", status, str(dice.random() * len(case))))
 
     with open(folder / ".git" / "runs.csv", "w", newline="") as report:
         csv.writer(report).writerows(rows)
