@@ -102,16 +102,18 @@ fn a_change_of_100_000_files_is_read_from_git_and_from_a_patch() {
     const FILES: usize = 100_000;
     let repo = Repo::new();
     repo.commit(&[("tests/test_a.py", "def test_a():\n    pass\n")]);
-    for file in 0..FILES {
-        let text = format!("def f{file}():\n    pass\n");
-        repo.write(&format!("src/{}/m{file}.py", file % 500), text);
+    // Writing so many files, and deleting them, would take minutes.
+    let files = (0..FILES).map(|file| {
+        let path = format!("src/{}/m{file}.py", file % 500);
+        format!("M 644 inline {path}\ndata <<END\ndef f{file}():\n    pass\nEND\n")
+    });
+    let head = "commit refs/heads/big\ncommitter test <test@example.org> 0 +0000\ndata 0";
+    let stream = format!("{head}\nfrom refs/heads/main\n{}", files.format(""));
+    let mut import = assert_cmd::Command::new("git");
+    import.arg("fast-import").current_dir(repo.path());
+    import.write_stdin(stream).assert().success();
+    repo.write(".git/patch", repo.git(&["diff", "main", "big"]));
+    for change in ["--diff=.git/patch", "--rev=big"] {
+        assert_eq!(repo.json(&["predict", change])["files"], FILES);
     }
-    repo.git(&["add", "-A"]);
-    repo.write(".git/patch", repo.git(&["diff", "--cached"]));
-    assert_eq!(
-        repo.json(&["predict", "--diff", ".git/patch"])["files"],
-        FILES
-    );
-    repo.git(&["-c", "gc.auto=0", "commit", "-qm", "change"]);
-    assert_eq!(repo.json(&["predict", "--rev", "HEAD"])["files"], FILES);
 }
