@@ -54,8 +54,13 @@ class Team:
         self.record(self.rows(revision.commit, selected, changed), "--partial")
         self.failing ^= changed
 
-    def review(self, revision: Any, changed: set[str], selected: set[str]) -> None:
+    def mend(self, revision: Any, changed: set[str], selected: set[str]) -> None:
         """A pull request that is caught gets mended, so only wholly missed changes land."""
+        self.review(revision, changed, selected)
+        self.failing ^= set() if changed & selected else changed
+
+    def review(self, revision: Any, changed: set[str], selected: set[str]) -> None:
+        """Nothing lands, caught or not, so no full run ever shows a miss."""
         is_caught = bool(changed & selected)
         self.git("symbolic-ref", "HEAD", f"refs/heads/{revision.commit[:12]}-topic")
         for message, flipped in [("first", changed)] + [("mended", set())] * is_caught:
@@ -65,7 +70,6 @@ class Team:
             self.git("update-ref", "HEAD", pushed)
             self.record(self.rows(pushed, selected, flipped), "--partial")
         self.git("symbolic-ref", "HEAD", "refs/heads/main")
-        self.failing ^= set() if is_caught else changed
 
 
 def replay(project: Any, mode: str) -> dict[str, float]:
@@ -94,7 +98,8 @@ def replay(project: Any, mode: str) -> dict[str, float]:
             if changed:
                 claimed.append(answer["expected_catch"])
                 true.append(len(changed & selected) / len(changed))
-        (team.review if mode == "mended" else team.land)(revision, changed, selected or tests)
+        fates = {"landed": team.land, "mended": team.mend, "fleeting": team.review}
+        fates[mode](revision, changed, selected or tests)
         if now % FULL_RUN_EVERY == 0:
             team.git("update-ref", "HEAD", revision.commit)
             team.record(team.rows(revision.commit, tests, set()))
@@ -108,7 +113,7 @@ def main() -> None:
     parser.add_argument("suite")
     parser.add_argument("--clone", required=True)
     parser.add_argument("--testcast", required=True, type=Path)
-    parser.add_argument("--failures", choices=["landed", "mended"], default="mended")
+    parser.add_argument("--failures", choices=["landed", "mended", "fleeting"], default="mended")
     parser.add_argument("--keep", type=Path, help="work in this new folder, and leave it")
     options = parser.parse_args()
     sys.path.insert(0, str(options.harness))

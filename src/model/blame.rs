@@ -20,6 +20,9 @@ const FLIPS_A_STEP: usize = 400;
 /// Changed tests come in crowds: each adds this much to the odds that its commit changed another.
 const CROWDING: f32 = 5.0;
 
+/// The selection that held a test was made by a model that knew more than the prior does.
+const CHOSEN: f32 = 3.0;
+
 /// How often each flip is drawn again, given the others.
 const SWEEPS: usize = 12;
 
@@ -32,11 +35,23 @@ impl<'a> Lesson<'a> {
         let (mut timeline, flips) = self.timeline.untangled(self.end);
         let flips = thinned(flips);
         let odds = self.odds(&timeline, &flips, prior, progress)?;
-        let lineup = |flip: &Flip| match flip.suspects[..] {
-            [only] => vec![(only, 1.0)],
-            _ => (flip.suspects.iter())
-                .filter_map(|&step| Some((step, *odds.get(&(step, flip.label.test))?)))
-                .collect(),
+        let lineup = |flip: &Flip| {
+            let catcher = flip.suspects.last().filter(|_| flip.is_caught);
+            let weighed = flip.suspects.iter().filter_map(|step| {
+                let odds = match flip.suspects.len() {
+                    1 => 1.0,
+                    _ => *odds.get(&(*step, flip.label.test))?,
+                };
+                Some((
+                    *step,
+                    if Some(step) == catcher {
+                        CHOSEN * odds
+                    } else {
+                        odds
+                    },
+                ))
+            });
+            weighed.collect()
         };
         let lineups = flips.iter().map(lineup).collect_vec();
         for (flip, culprit) in flips.iter().zip(draw(&lineups)) {

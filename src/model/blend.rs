@@ -76,18 +76,20 @@ impl Blend {
         let telling = held_out[pooled_from..]
             .iter()
             .filter(|held| held.example.is_telling());
-        let held_out = if telling.count() >= FEWEST_CHANGES {
-            &held_out[pooled_from..]
+        let from = if telling.count() >= FEWEST_CHANGES {
+            pooled_from
         } else {
-            held_out
+            0
         };
-        let latest = &held_out[held_out.len().saturating_sub(LATEST)..];
+        let latest = &held_out[held_out.len().saturating_sub(LATEST).max(from)..];
         let weights = Weights::earned(latest);
-        let catch = Catch::new(
-            held_out
+        let catch_of = |scores: &dyn Fn(&Scores) -> Vec<f32>| {
+            let scored = held_out
                 .iter()
-                .map(|held| (held.example, held.scores.blended(weights))),
-        );
+                .map(|held| (held.example, scores(&held.scores)));
+            Catch::new(scored, from)
+        };
+        let catch = catch_of(&|scores| scores.blended(weights));
         Self {
             pooled,
             panel,
@@ -97,11 +99,7 @@ impl Blend {
                 false => fit_odds(latest, weights),
             },
             catch,
-            pooled_catch: Catch::new(
-                held_out
-                    .iter()
-                    .map(|held| (held.example, held.scores.pooled.clone())),
-            ),
+            pooled_catch: catch_of(&|scores| scores.pooled.clone()),
         }
     }
 

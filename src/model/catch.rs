@@ -17,6 +17,14 @@ const MARGIN: f64 = 1.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Catch {
+    all: Sample,
+    /// The changes in which no selection had a say. The others hide a miss that was mended before
+    /// a full run, so they may lower a threshold, and never raise it above what these allow.
+    unsifted: Sample,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Sample {
     /// The changed tests, lowest score first.
     points: Vec<Point>,
     changes: usize,
@@ -68,17 +76,14 @@ impl Place {
     }
 }
 
-impl Catch {
-    /// From examples with their scores, oldest first.
-    pub(super) fn new<'a>(
-        scored: impl DoubleEndedIterator<Item = (&'a Example, Vec<f32>)>,
-    ) -> Self {
-        let mut catch = Self::default();
+impl Sample {
+    fn new<'a>(scored: impl DoubleEndedIterator<Item = &'a (&'a Example, Vec<f32>)>) -> Self {
+        let mut sample = Self::default();
         let telling = scored.rev().filter(|(example, _)| example.is_telling());
         for (example, scores) in telling.take(MOST_CHANGES) {
-            catch.changes += 1;
-            let places = izip!(Place::of_changed(example, &scores), &scores, &example.parts);
-            catch
+            sample.changes += 1;
+            let places = izip!(Place::of_changed(example, scores), scores, &example.parts);
+            sample
                 .points
                 .extend(places.map(|(place, &score, &weight)| Point {
                     score,
@@ -86,23 +91,17 @@ impl Catch {
                     weight,
                 }));
         }
-        catch.points.sort_by(|a, b| a.score.total_cmp(&b.score));
-        catch
+        sample.points.sort_by(|a, b| a.score.total_cmp(&b.score));
+        sample
     }
 
-    /// The number of changes that this rests on.
-    pub fn changes(&self) -> usize {
-        self.changes
-    }
-
-    /// The lowest score to select. `None` where the changes are too few to promise that much.
-    pub fn threshold(&self, confidence: Confidence) -> Option<f32> {
-        let (count, caught) = (self.changes as f64, confidence.share());
-        let expected_misses = count * (1.0 - caught);
+    /// `margin` is in standard errors.
+    fn threshold(&self, caught: f64, margin: f64) -> Option<f32> {
+        let expected_misses = self.changes as f64 * (1.0 - caught);
         if self.changes < FEWEST_CHANGES || expected_misses < 1.0 {
             return None;
         }
-        let mut allowed = expected_misses - MARGIN * (expected_misses * caught).sqrt();
+        let mut allowed = expected_misses - margin * (expected_misses * caught).sqrt();
         let first_kept = self.points.iter().find(|point| {
             allowed -= f64::from(point.weight);
             allowed < 0.0
@@ -110,9 +109,49 @@ impl Catch {
         first_kept.map(|point| point.score)
     }
 
+    fn within(&self, share: f64) -> Option<f64> {
+        let caught = self
+            .points
+            .iter()
+            .filter(|point| f64::from(point.place) < share);
+        let caught: f32 = caught.map(|point| point.weight).sum();
+        (self.changes >= FEWEST_CHANGES).then(|| (f64::from(caught) / self.changes as f64).min(1.0))
+    }
+}
+
+impl Catch {
+    /// From examples with their scores, oldest first. Those before `from` were scored by the prior
+    /// alone and say less of the model, but may be all that no selection had a say in.
+    pub(super) fn new<'a>(
+        scored: impl Iterator<Item = (&'a Example, Vec<f32>)>,
+        from: usize,
+    ) -> Self {
+        let scored = Vec::from_iter(scored);
+        let is_sifted = |(example, _): &(&Example, _)| example.is_telling() && example.is_sifted;
+        Self {
+            all: Sample::new(scored[from..].iter()),
+            unsifted: match scored[from..].iter().any(is_sifted) {
+                true => Sample::new(scored.iter().filter(|scored| !is_sifted(scored))),
+                false => Sample::default(),
+            },
+        }
+    }
+
+    /// The number of changes that this rests on.
+    pub fn changes(&self) -> usize {
+        self.all.changes
+    }
+
+    /// The lowest score to select. `None` where the changes are too few to promise that much.
+    pub fn threshold(&self, confidence: Confidence) -> Option<f32> {
+        let threshold = self.all.threshold(confidence.share(), MARGIN)?;
+        let highest = self.unsifted.threshold(confidence.share(), 0.0);
+        Some(threshold.min(highest.unwrap_or(threshold)))
+    }
+
     /// Why [`Self::threshold`] gives none.
     pub fn why_no_threshold(&self, confidence: Confidence) -> String {
-        let (caught, changes) = (confidence.share(), self.changes);
+        let (caught, changes) = (confidence.share(), self.changes());
         if caught == 1.0 {
             return "only that gives a confidence of 1".into();
         }
@@ -124,12 +163,8 @@ impl Catch {
 
     /// The share caught by the top `share` of each ranking.
     pub fn within(&self, share: f64) -> Option<f64> {
-        let caught = self
-            .points
-            .iter()
-            .filter(|point| f64::from(point.place) < share);
-        let caught: f32 = caught.map(|point| point.weight).sum();
-        (self.changes >= FEWEST_CHANGES).then(|| (f64::from(caught) / self.changes as f64).min(1.0))
+        let caught = self.all.within(share)?;
+        Some(caught.min(self.unsifted.within(share).unwrap_or(caught)))
     }
 }
 
@@ -143,9 +178,13 @@ mod tests {
             place: 1.0 - at as f32 / changes as f32,
             weight: 1.0,
         };
-        Catch {
+        let all = Sample {
             points: (0..changes).map(point).collect(),
             changes,
+        };
+        Catch {
+            unsifted: all.clone(),
+            all,
         }
     }
 
@@ -160,6 +199,21 @@ mod tests {
             one_test_a_change(400).threshold(1.0.try_into().unwrap()),
             None
         );
+    }
+
+    #[test]
+    fn selected_runs_lower_a_threshold_and_never_raise_it() {
+        let after_runs_that_saw_scores_moved_by = |step: f32| {
+            let mut catch = one_test_a_change(100);
+            catch
+                .all
+                .points
+                .iter_mut()
+                .for_each(|point| point.score += step);
+            catch.threshold(Confidence::default())
+        };
+        assert_eq!(after_runs_that_saw_scores_moved_by(-50.0), Some(-48.0));
+        assert_eq!(after_runs_that_saw_scores_moved_by(50.0), Some(5.0));
     }
 
     #[test]

@@ -65,6 +65,8 @@ pub(super) struct Example {
     pub is_full: bool,
     /// Whether what a selection missed here has come to light, in it or in the examples beside it.
     shows_misses: bool,
+    /// Whether a selection had a say in what it shows.
+    pub is_sifted: bool,
     /// The number of tests that there were, and of those that ran and did or did not change.
     pub suite_size: usize,
     pub changed_count: usize,
@@ -218,6 +220,7 @@ impl Lesson<'_> {
             },
             is_full,
             shows_misses: is_full || step.settled.is_some(),
+            is_sifted: !by_snapshots && self.timeline.is_sifted(at),
             suite_size: tests.len(),
             changed_count,
             unchanged_count,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Lesson,
-    per_test::{Assessment, Counts, TestModels, Votes, assess_without},
+    per_test::{Assessment, Counts, TestModels, Votes, assess},
 };
 use crate::{
     history::{Counter, Digest, TestNo},
@@ -101,7 +101,7 @@ impl<'a> Syllabus<'a> {
         let fitted: Vec<_> = (alike.collect_vec().into_par_iter())
             .filter_map(|(rows, tests)| {
                 Some((
-                    TestModels::fit_without(&counts, &rows.changed, &rows.not_run, k)?,
+                    TestModels::fit(&counts, &rows.changed, &rows.not_run, k)?,
                     tests,
                 ))
             })
@@ -121,7 +121,7 @@ impl<'a> Syllabus<'a> {
     pub fn assess(&self, test: TestNo, k: usize) -> Option<[Assessment; 7]> {
         let window = self.window(self.lesson.end);
         let rows = self.pasts.get(&test)?.within(&window);
-        assess_without(&self.counts(&window), &rows.changed, &rows.not_run, k)
+        assess(&self.counts(&window), &rows.changed, &rows.not_run, k)
     }
 
     /// The latest rows before step `end`.

@@ -9,7 +9,7 @@ use super::{Store, checked};
 
 /// Starts each file. postcard does not describe itself, so another build's types could misread it.
 /// Between releases, raise the layout when a saved type changes.
-const STAMP: &str = concat!("testcast ", env!("CARGO_PKG_VERSION"), " layout 4\n");
+const STAMP: &str = concat!("testcast ", env!("CARGO_PKG_VERSION"), " layout 5\n");
 
 /// Who can load what is saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,8 +8,10 @@ use std::borrow::Cow;
 use itertools::Itertools;
 use roaring::RoaringBitmap;
 
-use super::{Label, Step, Suspects, Timeline, Treatment};
-use crate::history::TestNo;
+use super::{Label, Step, Suspect, Suspects, Timeline, Treatment};
+
+/// Most pull requests are merged within this many steps of their last run.
+const STEPS_TO_MERGE: usize = 20;
 
 /// A changed test, and the steps of which one changed it.
 pub struct Flip {
@@ -18,6 +20,8 @@ pub struct Flip {
     pub seen: usize,
     /// Oldest first, and never none.
     pub suspects: Vec<usize>,
+    /// Whether the last suspect's own selection held the test.
+    pub is_caught: bool,
 }
 
 impl<'a> Timeline<'a> {
@@ -56,13 +60,8 @@ impl<'a> Timeline<'a> {
                     .changed
                     .iter()
                     .filter(|label| seen.flipped.contains(label.test));
-                flips.extend(flipped.filter_map(|&label| {
-                    Some(Flip {
-                        label: seen.certain(label),
-                        seen: at,
-                        suspects: self.narrow(label.test, opening, at, &suspects)?,
-                    })
-                }));
+                flips
+                    .extend(flipped.filter_map(|&label| self.trace(label, opening, at, &suspects)));
             }
         }
         (untangled, flips)
@@ -86,15 +85,10 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    /// The commits after step `opening` that may have made the flip that step `at` showed. There
+    /// Finds the commits after step `opening` that may have made a flip that step `at` showed. There
     /// are none if an edit of the test may have, or if each had the old outcome before its merge.
-    fn narrow(
-        &self,
-        test: TestNo,
-        opening: usize,
-        at: usize,
-        suspects: &Suspects,
-    ) -> Option<Vec<usize>> {
+    fn trace(&self, label: Label, opening: usize, at: usize, suspects: &Suspects) -> Option<Flip> {
+        let (test, seen) = (label.test, &self.steps[at]);
         let (before, after) = match (self.is_failing(test, at), self.is_failing(test, at + 1)) {
             (false, true) => (Some(Treatment::Passed), Some(Treatment::Failed)),
             (true, false) => (Some(Treatment::Failed), Some(Treatment::Passed)),
@@ -103,10 +97,25 @@ impl<'a> Timeline<'a> {
         let left = (suspects.of(test, at).into_iter())
             .filter(|suspect| suspect.step > opening && Some(suspect.treatment) != before)
             .take_while_inclusive(|suspect| Some(suspect.treatment) != after)
-            .map(|suspect| suspect.step)
             .collect_vec();
-        let edits_it = |&step: &usize| self.steps[step].edited.binary_search(&test).is_ok();
-        (!left.is_empty() && !left.iter().any(edits_it)).then_some(left)
+        let edits_it =
+            |suspect: &Suspect| self.steps[suspect.step].edited.binary_search(&test).is_ok();
+        let last = left.last().filter(|_| !left.iter().any(edits_it))?;
+        Some(Flip {
+            label: seen.certain(label),
+            seen: at,
+            is_caught: Some(last.treatment) == after || last.step == at && !seen.has_full_run(),
+            suspects: left.iter().map(|suspect| suspect.step).collect(),
+        })
+    }
+
+    /// Whether a selection may have decided which failures are left for a step to show. On the
+    /// mainline, a full run finds only those that got past the pull requests.
+    pub fn is_sifted(&self, at: usize) -> bool {
+        let step = &self.steps[at];
+        let lately = &self.steps[at.saturating_sub(STEPS_TO_MERGE)..=at];
+        let mut runs = lately.iter().flat_map(|step| &step.runs);
+        !step.has_full_run() || step.is_on_mainline() && runs.any(|run| !run.full)
     }
 }
 

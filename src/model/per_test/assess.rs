@@ -19,15 +19,11 @@ pub struct Assessment {
     pub changes: usize,
 }
 
-/// Fits on the older two thirds of the rows and judges on the rest.
+/// Fits on the older two thirds of the rows and judges on the rest, less those in which the test
+/// did not run.
 ///
 /// Gives `None` where either part has too few changes of the test to say anything.
-pub fn assess(counts: &Counts, changed_rows: &[u32], k: usize) -> Option<[Assessment; 7]> {
-    assess_without(counts, changed_rows, &[], k)
-}
-
-/// Like [`assess`], but leaves out the rows in which the test did not run.
-pub fn assess_without(
+pub fn assess(
     counts: &Counts,
     changed_rows: &[u32],
     not_run_rows: &[u32],

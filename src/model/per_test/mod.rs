@@ -10,7 +10,7 @@
 //! // Every tenth change edits counter 7, and moves the test.
 //! let counts = Counts::new((0..100).map(|row| vec![(if row % 10 == 0 { 7 } else { 8 }, 3.0)]));
 //! let changed: Vec<u32> = (0..100).step_by(10).collect();
-//! let models = TestModels::fit(&counts, &changed, 10).unwrap();
+//! let models = TestModels::fit(&counts, &changed, &[], 10).unwrap();
 //! assert!(models.votes(|counter| if counter == 7 { 3.0 } else { 0.0 }).any());
 //! assert!(!models.votes(|counter| if counter == 8 { 3.0 } else { 0.0 }).any());
 //! ```
@@ -25,7 +25,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::{Isotonic, Scores, Sigmoid, logistic};
-pub use assess::{Assessment, assess, assess_without};
+pub use assess::{Assessment, assess};
 pub use counts::Counts;
 use counts::Label;
 use learners::Scorer;
@@ -57,16 +57,11 @@ pub struct TestModels {
 }
 
 impl TestModels {
-    /// Fits on the `k` best counters, for a test that ran in every row of `counts`.
+    /// Fits on the `k` best counters, and learns nothing from rows in which the test did not run.
     ///
     /// Gives `None` for too little history: fewer than two changes that moved the test, fewer than
     /// two that did not, or no counters.
-    pub fn fit(counts: &Counts, changed_rows: &[u32], k: usize) -> Option<Self> {
-        Self::fit_without(counts, changed_rows, &[], k)
-    }
-
-    /// Like [`Self::fit`], but learns nothing from the rows in which the test did not run.
-    pub fn fit_without(
+    pub fn fit(
         counts: &Counts,
         changed_rows: &[u32],
         not_run_rows: &[u32],
