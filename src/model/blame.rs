@@ -10,15 +10,12 @@ use rustc_hash::FxHashMap;
 use super::{Lesson, Prior, replay::Replay};
 use crate::{
     evidence::Evidence,
-    history::{Flip, TestNo, Timeline},
+    history::{Flip, Step, TestNo, Timeline},
     progress::Progress,
 };
 
 /// Of a mass change, this many tests are traced.
 const FLIPS_A_STEP: usize = 400;
-
-/// Changed tests come in crowds: each adds this much to the odds that its commit changed another.
-const CROWDING: f32 = 5.0;
 
 /// The selection that held a test was made by a model that knew more than the prior does.
 const CHOSEN: f32 = 3.0;
@@ -54,7 +51,9 @@ impl<'a> Lesson<'a> {
             weighed.collect()
         };
         let lineups = flips.iter().map(lineup).collect_vec();
-        for (flip, culprit) in flips.iter().zip(draw(&lineups)) {
+        let is_traced = |step: &&Step| step.is_on_mainline() && step.settled.is_some();
+        let commits = timeline.steps.iter().filter(is_traced).count();
+        for (flip, culprit) in flips.iter().zip(draw(&lineups, commits)) {
             if let Some(culprit) = culprit {
                 timeline.blame(culprit, flip.label);
             }
@@ -115,19 +114,21 @@ fn thinned(mut flips: Vec<Flip>) -> Vec<Flip> {
     flips
 }
 
-/// A culprit from each lineup that is not empty, by Gibbs sampling.
-fn draw(lineups: &[Lineup]) -> Vec<Option<usize>> {
+/// A culprit from each lineup that is not empty, by Gibbs sampling. The suspects are among so many
+/// `commits`.
+fn draw(lineups: &[Lineup], commits: usize) -> Vec<Option<usize>> {
     let mut random = fastrand::Rng::with_seed(0);
     let mut culprits = vec![None; lineups.len()];
     let mut crowds = FxHashMap::<usize, f32>::default();
     for _ in 0..SWEEPS {
+        let crowding = crowding(&crowds, commits);
         for (lineup, culprit) in lineups.iter().zip(&mut culprits) {
             if let Some(step) = *culprit {
                 *crowds.entry(step).or_default() -= 1.0;
             }
             // Of exponential clocks, each rings first in proportion to its rate.
             let rings = lineup.iter().map(|&(step, odds)| {
-                let rate = odds * (1.0 + CROWDING * crowds.get(&step).unwrap_or(&0.0));
+                let rate = odds * (1.0 + crowding * crowds.get(&step).unwrap_or(&0.0));
                 (step, -(1.0 - random.f32()).ln() / rate)
             });
             *culprit = rings
@@ -139,4 +140,35 @@ fn draw(lineups: &[Lineup]) -> Vec<Option<usize>> {
         }
     }
     culprits
+}
+
+/// How much each test that a commit changed adds to the odds that it changed another. This is the
+/// dispersion of a negative binomial, to first order, from the mean size of a crowd.
+fn crowding(crowds: &FxHashMap<usize, f32>, commits: usize) -> f32 {
+    let flips: f32 = crowds.values().sum();
+    let culprits = crowds.values().filter(|&&crowd| crowd > 0.0).count();
+    if culprits == 0 {
+        return 0.0;
+    }
+    let (a_culprit, a_commit) = (flips / culprits as f32, flips / commits as f32);
+    (2.0 * (a_culprit - 1.0) / a_commit - 1.0).max(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unlikely_suspect_gets_its_share_of_the_blame() {
+        let lineups = (0..2000).map(|flip| vec![(2 * flip, 9.0), (2 * flip + 1, 1.0)]);
+        let culprits = draw(&lineups.collect_vec(), 4000).into_iter().flatten();
+        assert!((150..250).contains(&culprits.filter(|step| step % 2 == 1).count()));
+    }
+
+    #[test]
+    fn a_mass_change_is_not_spread_over_a_quiet_day() {
+        let day = (0..20).map(|step| (step, 1.0)).collect_vec();
+        let culprits = draw(&vec![day; 50], 2000);
+        assert!(culprits.iter().unique().count() <= 3, "{culprits:?}");
+    }
 }

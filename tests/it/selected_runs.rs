@@ -64,7 +64,7 @@ fn trained_prediction(repo: &Repo) -> Value {
 }
 
 /// Each commit flips its module's test, which its selected run shows, and those of `unseen`.
-fn landed(full_run_every: usize, mut unseen: impl FnMut(usize) -> Option<usize>) -> Value {
+fn landed(full_run_every: usize, mut unseen: impl FnMut(usize) -> Option<usize>) -> Repo {
     let (repo, edits) = shop_with_reports();
     let (mut full, mut partial, mut failing) = (String::new(), String::new(), BTreeSet::new());
     for (at, &(ref commit, module)) in edits.iter().enumerate() {
@@ -76,32 +76,24 @@ fn landed(full_run_every: usize, mut unseen: impl FnMut(usize) -> Option<usize>)
     }
     load(&repo, &full, &[]);
     load(&repo, &partial, &["--partial"]);
-    trained_prediction(&repo)
-}
-
-/// How many of the selected tests belong to modules that no commit edits.
-fn far_fetched(prediction: &Value) -> usize {
-    let selected = selected(prediction);
-    let unedited = (MODULES / 3..MODULES).map(test_of);
-    unedited.filter(|test| selected.contains(&&**test)).count()
+    repo
 }
 
 #[test]
 fn selected_runs_alone_promise_nothing() {
-    let prediction = landed(COMMITS, |_| None);
+    let prediction = trained_prediction(&landed(COMMITS, |_| None));
     assert_eq!(selected(&prediction).len(), MODULES);
 }
 
 #[test]
 fn what_only_the_full_runs_show_widens_the_selection() {
-    let never_missed = landed(FULL_RUN_EVERY, |_| None);
-    assert_eq!(never_missed["expected_catch"], 0.95);
-    assert_eq!(far_fetched(&never_missed), 0);
-
+    let percent_run = |repo: Repo| repo.json(&["backtest"])["run"].as_f64().unwrap();
+    let never_missed = percent_run(landed(FULL_RUN_EVERY, |_| None));
     let mut random = fastrand::Rng::with_seed(1);
     let at_random = |at| (at % 2 == 0).then(|| random.usize(MODULES / 3..MODULES - 1));
-    let often_missed = landed(FULL_RUN_EVERY, at_random);
-    assert!(far_fetched(&often_missed) >= 12, "{often_missed}");
+    let often_missed = percent_run(landed(FULL_RUN_EVERY, at_random));
+    assert!(never_missed < 40.0, "{never_missed}");
+    assert!(often_missed > 60.0, "{often_missed}");
 }
 
 #[test]
