@@ -93,7 +93,7 @@ impl Backfill {
             let next = match (interrupted, failing) {
                 (true, _) => "Interrupted: the same command goes on from here.",
                 (false, 0) => {
-                    "Next: go further back with more --commits, since the models learn from failing changes. --quick finds them sooner."
+                    "Next: go further back with more --commits, since the models learn from failing changes."
                 }
                 (false, _) => "Next: `testcast train`.",
             };
