@@ -46,9 +46,16 @@ impl Source {
             .build(bytes);
         let mut head = Vec::new();
         (&mut text).take(HEAD_BYTES as u64).read_to_end(&mut head)?;
+        let lines = head.trim_ascii_end();
+        let rest: Box<dyn Read> = if lines.contains(&b'\r') && !lines.contains(&b'\n') {
+            returns_to_feeds(&mut head);
+            Box::new(ReturnsAsFeeds(text))
+        } else {
+            Box::new(text)
+        };
         Ok(Self {
             path: path.into(),
-            text: Cursor::new(head).chain(BufReader::new(Box::new(text) as Box<dyn Read>)),
+            text: Cursor::new(head).chain(BufReader::new(rest)),
             line_ends: 0,
             at_line_start: true,
             piece: 0,
@@ -135,5 +142,22 @@ impl Read for Source {
         let amount = self.fill_buf()?.read(out)?;
         self.consume(amount);
         Ok(amount)
+    }
+}
+
+/// Text whose lines end in a carriage return alone. In other text, one redraws a terminal's line.
+struct ReturnsAsFeeds<R>(R);
+
+impl<R: Read> Read for ReturnsAsFeeds<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let amount = self.0.read(out)?;
+        returns_to_feeds(&mut out[..amount]);
+        Ok(amount)
+    }
+}
+
+fn returns_to_feeds(text: &mut [u8]) {
+    for byte in text.iter_mut().filter(|byte| **byte == b'\r') {
+        *byte = b'\n';
     }
 }

@@ -50,7 +50,13 @@ fn a_patch_is_read_however_it_was_saved() {
     let windows = format!("\u{feff}{}\r\n", patch.replace('\n', "\r\n"));
     let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
     let trimmed = patch.replace("\n \n", "\n\n");
-    for saved in [windows.as_bytes(), &utf16, trimmed.as_bytes()] {
+    let returns = patch.lines().collect::<Vec<_>>().join("\r");
+    for saved in [
+        windows.as_bytes(),
+        &utf16,
+        trimmed.as_bytes(),
+        returns.as_bytes(),
+    ] {
         assert_eq!(patched(&repo, &base, saved), expected);
     }
 }
@@ -247,6 +253,10 @@ fn empty_input_is_no_change_and_anything_short_of_a_whole_patch_is_refused() {
         ("Notes\n--- a heading\n".to_owned(), "not a patch"),
         ("\0\u{1}binary".to_owned(), "not a patch"),
         (format!("{header}@@ -1,5 +1,5 @@\n-cut short\n"), "damaged"),
+        (
+            format!("{header}@@ -1 +1,2 @@\n-a\r\n+b\r\n+c\r\n").replace('\n', "\r"),
+            "CR alone",
+        ),
         (format!("{header}{hunk}wrapped\n{hunk}"), "no file"),
         (
             "diff --cc cart.py\n@@@ -1 -1 +1 @@@\n".to_owned(),

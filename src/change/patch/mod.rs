@@ -25,14 +25,15 @@ const HELP: &str = "give the output of `git diff`, `git format-patch` or `diff -
 impl Repo {
     /// The difference that a patch, or a series of them, makes to `base`.
     pub fn diff_patch(&self, base: &CommitId, patch: &[u8]) -> Result<Diff> {
-        if patch.len() > MAX_PATCH_BYTES || memchr::memchr_iter(b'\n', patch).count() > MAX_LINES {
+        let has_too_many = |end| memchr::memchr_iter(end, patch).count() > MAX_LINES;
+        if patch.len() > MAX_PATCH_BYTES || has_too_many(b'\n') || has_too_many(b'\r') {
             let limit = MAX_PATCH_BYTES >> 20;
             bail!(
                 help = "commit the change and pass --rev",
                 "the patch is over the limit of {limit} MiB or {MAX_LINES} lines"
             );
         }
-        let text = prepare(patch);
+        let text = prepare(patch)?;
         if text.trim().is_empty() {
             return Ok(Diff::default());
         }
@@ -48,8 +49,8 @@ impl Repo {
     }
 }
 
-fn prepare(patch: &[u8]) -> String {
-    let mut text = decode(patch);
+fn prepare(patch: &[u8]) -> Result<String> {
+    let mut text = with_line_feeds(decode(patch))?;
     // Colour starts a line, where a patch of a file that holds escape codes has a sign.
     if text.contains("\n\x1b[") {
         let lines = text.split('\n').map(anstream::adapter::strip_str);
@@ -67,7 +68,27 @@ fn prepare(patch: &[u8]) -> String {
     }
     // diffy drops all up to a mail's first `---` line, even where that is past the first patch.
     text.insert(0, '\n');
-    text
+    Ok(text)
+}
+
+/// Mends a patch whose lines all end in a carriage return alone.
+fn with_line_feeds(text: String) -> Result<String> {
+    let lines = text.trim_end();
+    if lines.contains('\n') {
+        return Ok(text);
+    }
+    // Two in a row may be an empty line, or the end of one line of a file that has CRLF.
+    let is_ambiguous = |hunk: &str| {
+        let mut lines = hunk.split('\r').skip(1);
+        lines.find(|line| !line.starts_with([' ', '+', '-', '\\'])) == Some("")
+    };
+    if lines.split("\r@@ -").skip(1).any(is_ambiguous) {
+        bail!(
+            help = "make the patch again, and save it with LF or CRLF",
+            "the patch's lines end in CR alone, which can't be told from a CR in its files"
+        );
+    }
+    Ok(text.replace('\r', "\n"))
 }
 
 /// diffy passes over what it does not know, and whatever is lost would be a change left untested.

@@ -10,7 +10,7 @@ use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 
 use crate::results::{
     Outcome, Report,
-    source::{PIECE_LIMIT, Source},
+    source::{HEAD_BYTES, PIECE_LIMIT, Source},
 };
 
 const FIXTURES: [&str; 10] = [
@@ -109,6 +109,17 @@ fn a_file_saved_on_windows_reads_the_same() {
         assert_eq!(report(windows), report(&text), "{name}");
         assert_eq!(report(wide), report(&text), "{name}");
     }
+}
+
+#[test]
+fn a_carriage_return_ends_a_line_only_where_no_line_feed_does() {
+    for name in FIXTURES {
+        let text = fixture(name);
+        assert_eq!(report(text.replace('\n', "\r")), report(&text), "{name}");
+    }
+    let long = format!("1..1\r{}ok 1 a\r", "#\r".repeat(HEAD_BYTES));
+    assert_eq!(listing(&long), "/a Pass");
+    assert_eq!(listing("1..1\n# 50%\rok 1 b\nnot ok 1 a\n"), "/a Fail");
 }
 
 #[test]
