@@ -1,5 +1,6 @@
 //! What to predict for, and which commit it is compared with.
 
+use bytes::Bytes;
 use miette::{Report, Result, bail, miette};
 
 use super::{
@@ -14,7 +15,8 @@ pub enum Revision {
     /// Anything that git resolves to a commit, or a range: `A..B` or `A...B`.
     Commit(String),
     WorkingTree,
-    Patch(Vec<u8>),
+    /// Shared, since a request is cloned and a patch may be large.
+    Patch(Bytes),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use bytes::Bytes;
 use clap::Args;
 use miette::{IntoDiagnostic, Result, WrapErr};
 
@@ -101,14 +102,14 @@ pub(super) fn key_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 /// Reads one byte past the limit, which is enough for the patch's reader to refuse it.
-fn read_patch(path: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(io::stdin()),
-        _ => Box::new(File::open(path)?),
+fn read_patch(path: &Path) -> io::Result<Bytes> {
+    let (source, size): (Box<dyn Read>, _) = match path.to_str() {
+        Some("-") => (Box::new(io::stdin()), 0),
+        _ => (Box::new(File::open(path)?), path.metadata()?.len()),
     };
-    let mut bytes = Vec::new();
-    source
-        .take(MAX_PATCH_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    Ok(bytes)
+    // A buffer that grows is copied, and so takes twice its size.
+    let enough = MAX_PATCH_BYTES as u64 + 1;
+    let mut bytes = Vec::with_capacity(size.min(enough) as usize);
+    source.take(enough).read_to_end(&mut bytes)?;
+    Ok(bytes.into())
 }

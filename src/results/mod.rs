@@ -5,9 +5,10 @@
 
 mod files;
 mod format;
+pub(crate) mod json;
 pub mod resultcloud;
-pub mod source;
-pub mod xml;
+pub(crate) mod source;
+pub(crate) mod xml;
 
 use std::{
     path::{Path, PathBuf},

@@ -17,6 +17,10 @@ pub const HEAD_BYTES: usize = 256 << 10;
 /// The most that is held in memory at once: a line, a row or a tag. Unit tests reach it sooner.
 pub const PIECE_LIMIT: usize = if cfg!(test) { 1 << 20 } else { 128 << 20 };
 
+/// How deeply XML's elements or JSON's values may nest.
+pub const DEPTH_LIMIT: usize = 256;
+
+/// A problem may quote the file, at any length. This much of it is shown.
 const PROBLEM_BYTES: usize = 500;
 
 /// The start of the text, read ahead, and then the rest.
@@ -106,7 +110,6 @@ impl Source {
 
     pub fn error_at(&self, line: u64, problem: impl Display, help: &str) -> miette::Report {
         let (path, problem) = (self.path.display(), problem.to_string());
-        // A problem may quote the file, at any length.
         let problem = &problem[..problem.floor_char_boundary(PROBLEM_BYTES)];
         miette!(help = help.to_owned(), "{path}, line {line}: {problem}")
     }

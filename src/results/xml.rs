@@ -16,10 +16,7 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use super::source::Source;
-
-/// How deeply elements may nest.
-pub const DEPTH_LIMIT: usize = 256;
+use super::source::{DEPTH_LIMIT, Source};
 
 /// Names are without their namespace prefix. An empty element opens and closes like any other.
 pub enum Node<'a> {

@@ -56,7 +56,7 @@ impl Asking {
                 failure.help("use GET for a revision, or `base` for where the diff applies")
             );
         }
-        self.about(Revision::Patch(patch))
+        self.about(Revision::Patch(patch.into()))
     }
 
     fn about(&self, revision: Revision) -> Result<project::Request, Failure> {

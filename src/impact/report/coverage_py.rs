@@ -1,15 +1,12 @@
 //! coverage.py's JSON, with or without contexts.
 
-use std::{
-    collections::BTreeMap,
-    io::{self, BufReader, Read},
-};
+use std::collections::BTreeMap;
 
 use miette::Result;
 use serde::Deserialize;
 
 use super::{Contexts, Report};
-use crate::results::source::Source;
+use crate::results::{json, source::Source};
 
 #[derive(Deserialize)]
 struct Document {
@@ -46,25 +43,9 @@ impl From<Lines> for File {
     }
 }
 
-/// The report is one line of any length, and none of it is held.
-struct Stream<'a>(&'a mut Source);
-
-impl Read for Stream<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.0.release();
-        self.0.read(out)
-    }
-}
-
 pub fn read(mut source: Source) -> Result<Report> {
-    let document: Document = match serde_json::from_reader(BufReader::new(Stream(&mut source))) {
-        Ok(document) => document,
-        Err(error) if error.is_eof() => return Err(source.cut_off("its end")),
-        Err(error) => {
-            let help = "have `coverage json` write the file again";
-            return Err(source.error_at(error.line() as u64, error, help));
-        }
-    };
+    let help = "have `coverage json` write the file again";
+    let document: Document = json::read(&mut source, help)?;
     let files = document
         .files
         .into_iter()

@@ -1,5 +1,7 @@
 //! A table with the columns `test` and `status`, and optionally `file`, `seconds` and `commit`.
 
+use std::io::{self, Read};
+
 use csv::{ReaderBuilder, StringRecord};
 use itertools::Itertools;
 use miette::Result;
@@ -9,6 +11,9 @@ use crate::results::{Case, Outcome, Report, source::Source};
 
 /// How many lines may stand above the header, such as a title and a date.
 const TITLE_LINES: usize = 20;
+
+/// A cell takes eight bytes or more, even if it is empty.
+const MAX_SEPARATORS: usize = 1_000_000;
 
 const STATUSES: &[(Outcome, &[&str])] = &[
     (Outcome::Pass, &["pass", "passed", "ok", "success"]),
@@ -30,24 +35,54 @@ impl Format for Csv {
 
     fn read(&self, source: Source, report: &mut Report) -> Result<()> {
         let header = Header::find(source.head()).ok_or_else(|| source.error("no header"))?;
-        let mut rows = dialect(header.separator).from_reader(source);
+        let mut rows = dialect(header.separator).from_reader(Rows {
+            source,
+            separator: header.separator,
+            separators: 0,
+        });
         let mut row = StringRecord::new();
         let mut below_header = false;
-        while (rows.read_record(&mut row)).map_err(|error| rows.get_ref().error(error))? {
+        while (rows.read_record(&mut row)).map_err(|error| rows.get_ref().source.error(error))? {
             rows.get_mut().release();
             // Files that were joined repeat their header.
             if header.is(&row) {
                 below_header = true;
             } else if below_header && !row.iter().all(|cell| cell.trim().is_empty()) {
-                report.push(header.case(&row, rows.get_ref())?);
+                report.push(header.case(&row, &rows.get_ref().source)?);
             }
         }
+        let source = &rows.get_ref().source;
         match below_header {
             true => Ok(()),
-            false => Err(rows
-                .get_ref()
-                .error("a quote above the header is not closed")),
+            false => Err(source.error("a quote above the header is not closed")),
         }
+    }
+}
+
+/// The text, with a limit on the separators of a row.
+struct Rows {
+    source: Source,
+    separator: u8,
+    separators: usize,
+}
+
+impl Rows {
+    /// Says that a row has ended.
+    fn release(&mut self) {
+        self.source.release();
+        self.separators = 0;
+    }
+}
+
+impl Read for Rows {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.separators > MAX_SEPARATORS {
+            let problem = format!("a row is over the limit of {MAX_SEPARATORS} separators");
+            return Err(io::Error::other(problem));
+        }
+        let amount = self.source.read(out)?;
+        self.separators += memchr::memchr_iter(self.separator, &out[..amount]).count();
+        Ok(amount)
     }
 }
 

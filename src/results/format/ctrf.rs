@@ -1,12 +1,10 @@
 //! The Common Test Report Format, which is one JSON document.
 
-use std::io::{self, BufReader, Read};
-
 use miette::Result;
 use serde::Deserialize;
 
 use super::{Format, Group};
-use crate::results::{Case, Outcome, Report, source::Source};
+use crate::results::{Case, Outcome, Report, json, source::Source};
 
 pub struct Ctrf;
 
@@ -26,11 +24,7 @@ impl Format for Ctrf {
     }
 
     fn read(&self, mut source: Source, report: &mut Report) -> Result<()> {
-        let parsed = serde_json::from_reader(BufReader::new(Unheld(&mut source)));
-        let Document { results } = parsed.map_err(|error| match error.is_eof() {
-            true => source.cut_off("its closing brace"),
-            false => source.error_at(error.line() as u64, error, "see https://ctrf.io"),
-        })?;
+        let Document { results } = json::read(&mut source, "see https://ctrf.io")?;
         let mut run = Group::open("", &source, report);
         run.failed = results.summary.failed > 0;
         for test in results.tests {
@@ -56,16 +50,6 @@ impl Format for Ctrf {
         }
         run.close(report);
         Ok(())
-    }
-}
-
-/// The parser holds none of the fields that it passes over, so the limit on a piece is lifted.
-struct Unheld<'a>(&'a mut Source);
-
-impl Read for Unheld<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.0.release();
-        self.0.read(out)
     }
 }
 

@@ -252,6 +252,33 @@ fn deep_nesting_and_endless_lines_are_refused() {
 }
 
 #[test]
+fn json_nests_only_so_deep_even_where_it_is_passed_over() {
+    let ctrf = |key: &str, value: &str| {
+        let test = format!(r#"{{"name": "a", "status": "passed", "{key}": {value}}}"#);
+        format!("{{\"results\": {{\"tool\": {{}},\n\"tests\": [{test}\n]}}}}")
+    };
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    assert_eq!(listing(&ctrf("extra", &nested(200))), "/a Pass");
+    let quoted = format!(r#""\\\"{}""#, nested(1000));
+    assert_eq!(listing(&ctrf("extra", &quoted)), "/a Pass");
+    assert_eq!(
+        refusal(&ctrf("extra", &nested(100_000))),
+        "report, line 2: values nest deeper than the limit of 256"
+    );
+    assert!(refusal(&ctrf("suite", &nested(100_000))).contains("limit"));
+}
+
+#[test]
+fn separators_are_limited_in_a_row_and_not_in_a_table() {
+    let table = |rows, separators| {
+        let row = format!("a,pass{}\n", ",".repeat(separators));
+        format!("test,status\n{}", row.repeat(rows))
+    };
+    assert!(refusal(&table(1, 2_000_000)).contains("line 2: a row is over the limit"));
+    assert_eq!(report(table(2, 600_000)).cases.len(), 2);
+}
+
+#[test]
 fn a_long_name_is_neither_copied_to_every_case_nor_quoted_whole() {
     let long = "é".repeat(100_000);
     let junit = format!("<testsuite name='{long}' file='{long}'><testcase name='a'/></testsuite>");
