@@ -5,8 +5,14 @@ use std::collections::BTreeMap;
 use miette::Result;
 use serde::Deserialize;
 
-use super::{Contexts, Report};
+use super::{Contexts, Format, Report};
 use crate::results::{json, source::Source};
+
+pub const FORMAT: Format = Format {
+    name: "coverage.py's JSON",
+    recognises: |head| head.starts_with('{') && head.contains("\"meta\""),
+    read,
+};
 
 #[derive(Deserialize)]
 struct Document {
@@ -43,7 +49,7 @@ impl From<Lines> for File {
     }
 }
 
-pub fn read(mut source: Source) -> Result<Report> {
+fn read(mut source: Source) -> Result<Report> {
     let help = "have `coverage json` write the file again";
     let document: Document = json::read(&mut source, help)?;
     let files = document

@@ -2,10 +2,16 @@
 
 use miette::Result;
 
-use super::{Report, line_if_run};
+use super::{Format, Report, line_if_run};
 use crate::results::source::Source;
 
-pub fn read(mut source: Source) -> Result<Report> {
+pub const FORMAT: Format = Format {
+    name: "Go cover profiles",
+    recognises: |head| head.starts_with("mode:"),
+    read,
+};
+
+fn read(mut source: Source) -> Result<Report> {
     let mut report = Report::default();
     let mut line = String::new();
     while source.next_line(&mut line)? {

@@ -3,17 +3,23 @@
 use miette::Result;
 use roaring::RoaringBitmap;
 
-use super::{Report, line_if_run};
+use super::{Format, Report, line_if_run};
 use crate::results::source::Source;
 
-pub fn is_lcov(head: &str) -> bool {
+pub const FORMAT: Format = Format {
+    name: "lcov",
+    recognises,
+    read,
+};
+
+fn recognises(head: &str) -> bool {
     let first = head
         .lines()
         .find(|line| !line.is_empty() && !line.starts_with('#'));
     first.is_some_and(|line| line.starts_with("TN:") || line.starts_with("SF:"))
 }
 
-pub fn read(mut source: Source) -> Result<Report> {
+fn read(mut source: Source) -> Result<Report> {
     let mut report = Report::default();
     let (mut line, mut test) = (String::new(), String::new());
     let (mut file, mut lines) = (None::<String>, RoaringBitmap::new());

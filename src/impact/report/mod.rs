@@ -9,10 +9,26 @@ mod xml;
 
 use std::{collections::BTreeMap, path::Path};
 
+use itertools::Itertools;
 use miette::{Result, bail};
 use roaring::RoaringBitmap;
 
-use crate::results::{self, source::Source};
+use crate::results::source::Source;
+
+struct Format {
+    name: &'static str,
+    /// Whether a file that starts with this text is of the format, sound or not.
+    recognises: fn(&str) -> bool,
+    read: fn(Source) -> Result<Report>,
+}
+
+const FORMATS: &[Format] = &[
+    coverage_py::FORMAT,
+    lcov::FORMAT,
+    xml::COBERTURA,
+    xml::JACOCO,
+    go::FORMAT,
+];
 
 /// The lines that ran in each context: a test as the report names it, or "" for none.
 pub(super) type Contexts = BTreeMap<String, RoaringBitmap>;
@@ -32,7 +48,10 @@ impl Report {
         match Self::parse(Source::open(path)?)? {
             Some(report) => Ok(report),
             None => bail!(
-                help = "testcast reads coverage.py's JSON, lcov, Cobertura, JaCoCo's XML and Go cover profiles",
+                help = format!(
+                    "the formats are: {}",
+                    FORMATS.iter().map(|format| format.name).join(", ")
+                ),
                 "{} is not a coverage report",
                 path.display()
             ),
@@ -41,15 +60,8 @@ impl Report {
 
     fn parse(source: Source) -> Result<Option<Self>> {
         let head = source.head().trim_start();
-        let read = match results::xml::root(head) {
-            Some("coverage") => xml::cobertura,
-            Some("report") => xml::jacoco,
-            _ if head.starts_with("mode:") => go::read,
-            _ if lcov::is_lcov(head) => lcov::read,
-            _ if head.starts_with('{') && head.contains("\"meta\"") => coverage_py::read,
-            _ => return Ok(None),
-        };
-        read(source).map(Some)
+        let format = FORMATS.iter().find(|format| (format.recognises)(head));
+        format.map(|format| (format.read)(source)).transpose()
     }
 
     /// Takes in the lines that ran in one file and context, and leaves `lines` empty.

@@ -3,18 +3,30 @@
 use miette::Result;
 use roaring::RoaringBitmap;
 
-use super::{Report, line_if_run};
+use super::{Format, Report, line_if_run};
 use crate::results::{
     source::Source,
-    xml::{Node, walk},
+    xml::{Node, root, walk},
 };
 
-pub fn cobertura(source: Source) -> Result<Report> {
+pub const COBERTURA: Format = Format {
+    name: "Cobertura",
+    recognises: |head| root(head) == Some("coverage"),
+    read: cobertura,
+};
+
+pub const JACOCO: Format = Format {
+    name: "JaCoCo's XML",
+    recognises: |head| root(head) == Some("report"),
+    read: jacoco,
+};
+
+fn cobertura(source: Source) -> Result<Report> {
     let mut report = Report::default();
     let (mut file, mut lines) = (String::new(), RoaringBitmap::new());
     walk(source, &["source"], |node| {
         match node {
-            Node::Text(root) => report.roots.push(root.trim().to_owned()),
+            Node::Text(folder) => report.roots.push(folder.trim().to_owned()),
             Node::Open(element) if element.name() == "class" => {
                 let [path] = element.attributes(["filename"])?;
                 file = path.into_owned();
@@ -31,7 +43,7 @@ pub fn cobertura(source: Source) -> Result<Report> {
     Ok(report)
 }
 
-pub fn jacoco(source: Source) -> Result<Report> {
+fn jacoco(source: Source) -> Result<Report> {
     let mut report = Report::default();
     let (mut package, mut file, mut lines) = (String::new(), String::new(), RoaringBitmap::new());
     walk(source, &[], |node| {
