@@ -34,8 +34,8 @@ impl Runner for Ctest {
         "ctest --test-dir build"
     }
 
-    fn is_manifest(&self, name: &str) -> bool {
-        name == "CMakeLists.txt"
+    fn build_files(&self) -> &'static [&'static str] {
+        &["CMakeLists.txt"]
     }
 
     fn has_unlisted_tests(&self) -> bool {

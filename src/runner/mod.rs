@@ -69,9 +69,14 @@ pub trait Runner: Send + Sync {
         self.name()
     }
 
+    /// The files that say how a project is built. A change to one is evidence like any source.
+    fn build_files(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Whether a file of this name marks the top of a project that this runner may serve.
-    fn is_manifest(&self, _name: &str) -> bool {
-        false
+    fn is_manifest(&self, name: &str) -> bool {
+        self.build_files().contains(&name)
     }
 
     /// Whether the usual command also runs the projects in folders below its own.

@@ -1,6 +1,9 @@
 //! The files whose part in a project is known without history.
 
-use crate::{change::Plugins, runner::name_of};
+use crate::{
+    change::Plugins,
+    runner::{self, name_of},
+};
 
 /// Extensions and names, in lower case, of files that no test is expected to read.
 const DOCUMENTS: [&str; 9] = [
@@ -24,20 +27,10 @@ const NOTICES: [&str; 14] = [
 ];
 const DOCUMENT_FOLDERS: [&str; 3] = ["doc", "docs", "documentation"];
 
-/// Manifests and build files, which are evidence like any source.
-const BUILD_FILES: [&str; 19] = [
-    "cargo.toml",
-    "pyproject.toml",
-    "setup.cfg",
-    "package.json",
-    "go.mod",
-    "pom.xml",
-    "build.gradle",
-    "settings.gradle",
+/// Build files that no runner names.
+const BUILD_FILES: [&str; 9] = [
     "build.sbt",
-    "gemfile",
     "composer.json",
-    "cmakelists.txt",
     "makefile",
     "makefile.am",
     "makefile.in",
@@ -61,10 +54,12 @@ pub(super) fn is_familiar(path: &str, plugins: &Plugins) -> bool {
     // `COPYING.LESSER` is a notice, and `news.json` is data.
     let is_notice = NOTICES.contains(&stem.split('-').next().unwrap_or(stem))
         && (matches!(extension, "" | "txt") || name_of(path).starts_with(&stem.to_uppercase()));
+    let of_runners = runner::ALL.iter().flat_map(|runner| runner.build_files());
+    let mut build_files = of_runners.chain(&BUILD_FILES);
     is_source
         || is_notice
         || DOCUMENTS.contains(&extension)
         || (lower.split_once('/')).is_some_and(|(top, _)| DOCUMENT_FOLDERS.contains(&top))
-        || BUILD_FILES.contains(&name)
+        || build_files.any(|file| file.eq_ignore_ascii_case(name))
         || BUILD_EXTENSIONS.contains(&extension)
 }

@@ -53,8 +53,8 @@ impl Runner for Go {
         "go test ./..."
     }
 
-    fn is_manifest(&self, name: &str) -> bool {
-        name == "go.mod"
+    fn build_files(&self) -> &'static [&'static str] {
+        &["go.mod"]
     }
 
     /// `./...` stops at the edge of another module.

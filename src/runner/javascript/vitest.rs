@@ -23,8 +23,8 @@ impl Runner for Vitest {
         "npx vitest run"
     }
 
-    fn is_manifest(&self, name: &str) -> bool {
-        name == "package.json"
+    fn build_files(&self) -> &'static [&'static str] {
+        &["package.json"]
     }
 
     fn is_set_up(&self, tree: &Tree) -> bool {

@@ -52,8 +52,8 @@ impl Runner for Gradle {
         "./gradlew test --continue"
     }
 
-    fn is_manifest(&self, name: &str) -> bool {
-        MANIFESTS.contains(&name)
+    fn build_files(&self) -> &'static [&'static str] {
+        MANIFESTS
     }
 
     fn is_set_up(&self, tree: &Tree) -> bool {

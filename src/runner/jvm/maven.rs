@@ -28,8 +28,8 @@ impl Runner for Maven {
         "mvn --batch-mode --fail-at-end test"
     }
 
-    fn is_manifest(&self, name: &str) -> bool {
-        name == "pom.xml"
+    fn build_files(&self) -> &'static [&'static str] {
+        &["pom.xml"]
     }
 
     fn is_set_up(&self, tree: &Tree) -> bool {

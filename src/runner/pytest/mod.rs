@@ -23,16 +23,13 @@ impl Runner for Pytest {
         "pytest"
     }
 
+    fn build_files(&self) -> &'static [&'static str] {
+        &["pyproject.toml", "setup.py", "setup.cfg"]
+    }
+
     fn is_manifest(&self, name: &str) -> bool {
-        [
-            "pyproject.toml",
-            "setup.py",
-            "setup.cfg",
-            "pytest.ini",
-            "tox.ini",
-            "requirements.txt",
-        ]
-        .contains(&name)
+        self.build_files().contains(&name)
+            || ["pytest.ini", "tox.ini", "requirements.txt"].contains(&name)
     }
 
     fn is_set_up(&self, tree: &Tree) -> bool {

@@ -20,8 +20,12 @@ impl Runner for Rspec {
         "bundle exec rspec"
     }
 
+    fn build_files(&self) -> &'static [&'static str] {
+        &["Gemfile"]
+    }
+
     fn is_manifest(&self, name: &str) -> bool {
-        ["Gemfile", ".rspec"].contains(&name)
+        self.build_files().contains(&name) || name == ".rspec"
     }
 
     fn is_set_up(&self, tree: &Tree) -> bool {

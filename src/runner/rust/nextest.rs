@@ -60,8 +60,8 @@ impl Runner for Nextest {
         "cargo nextest run --workspace --no-fail-fast"
     }
 
-    fn is_manifest(&self, name: &str) -> bool {
-        name == "Cargo.toml"
+    fn build_files(&self) -> &'static [&'static str] {
+        &["Cargo.toml"]
     }
 
     fn is_set_up(&self, tree: &Tree) -> bool {
