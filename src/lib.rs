@@ -18,3 +18,4 @@ pub mod runner;
 pub mod select;
 pub mod store;
 mod web;
+mod wording;

@@ -15,6 +15,7 @@ use crate::{
     id::{CommitId, RunId},
     progress::Progress,
     project::{Project, RunSummary},
+    wording::counted,
 };
 
 #[derive(Args)]
@@ -76,8 +77,7 @@ impl Forget {
 /// Prints the ids, and notes what was done with them.
 pub fn report(verb: &str, ids: &[RunId]) -> Result<()> {
     print(|out| ids.iter().try_for_each(|id| writeln!(out, "{id}")))?;
-    let noun = if ids.len() == 1 { "run" } else { "runs" };
-    Terminal::default().note(&format!("{verb} {} {noun}", ids.len()));
+    Terminal::default().note(&format!("{verb} {}", counted(ids.len(), "run")));
     Ok(())
 }
 

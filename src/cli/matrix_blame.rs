@@ -23,6 +23,7 @@ use crate::{
     project::Project,
     results::Outcome,
     store::{Damaged, Run},
+    wording::counted,
 };
 
 /// How many tests, or equally good explanations, the text lists.
@@ -179,7 +180,7 @@ impl Finding {
             blame,
         } = self;
         write_some(out, "", tests, |test| printable(test.as_str()))?;
-        writeln!(out, "failed in {failed} of {rows} rows")?;
+        writeln!(out, "failed in {failed} of {}", counted(*rows, "row"))?;
         if failed == rows {
             writeln!(out, "  no row passed, so no value is to blame")?;
         }

@@ -9,7 +9,7 @@ use super::{
     Format, Global, Terminal, print,
     terminal::{BOLD, printable},
 };
-use crate::project::Status as Facts;
+use crate::{project::Status as Facts, wording::counted};
 
 const FLAKY_ROWS: usize = 10;
 
@@ -32,8 +32,9 @@ pub(super) fn sync(global: &Global) -> Result<()> {
         print(|out| {
             writeln!(
                 out,
-                "{label}Read {} new commits and {} new runs.",
-                synced.commits, synced.runs
+                "{label}Read {} and {}.",
+                counted(synced.commits, "new commit"),
+                counted(synced.runs, "new run")
             )
         })
     })
@@ -74,8 +75,9 @@ fn table(out: &mut dyn Write, status: &Facts) -> io::Result<()> {
     match status.trained {
         true => writeln!(
             out,
-            "  Model    trained {} changes ago; {} tests have models of their own, the rest too little history",
-            status.changes_since_training, status.tests_with_own_models
+            "  Model    trained {} ago; per-test models for {}, too little history for the rest",
+            counted(status.changes_since_training, "change"),
+            counted(status.tests_with_own_models, "test")
         )?,
         false => writeln!(out, "  Model    the shipped prior")?,
     }
@@ -86,8 +88,10 @@ fn table(out: &mut dyn Write, status: &Facts) -> io::Result<()> {
         );
         writeln!(
             out,
-            "  {heading:9}{:.2}  {id} ({} of {} runs)",
-            test.score, test.flaky_runs, test.runs
+            "  {heading:9}{:.2}  {id} ({} of {})",
+            test.score,
+            test.flaky_runs,
+            counted(test.runs, "run")
         )?;
     }
     if let Some(catch) = status.check.observed_catch {

@@ -16,6 +16,7 @@ use crate::{
     model::{Backtest as Figures, Prior as Trees},
     project::{Options, Project},
     store::write_whole,
+    wording::counted,
 };
 
 const NOTHING_TO_LEARN: &str = "Nothing to learn from: no test has changed in a recorded run. Predictions use the shipped prior; `testcast backfill -- COMMAND` makes past runs.";
@@ -77,7 +78,8 @@ impl Prior {
         for folder in &self.projects {
             for project in Project::open_each(folder, &Options::default())? {
                 let [informed, day_one] = project.examples_for_prior(&Terminal::default())?;
-                print(|out| writeln!(out, "{}: {} changes", folder.display(), informed.changes()))?;
+                let changes = counted(informed.changes(), "change");
+                print(|out| writeln!(out, "{}: {changes}", folder.display()))?;
                 examples.extend([informed, day_one]);
             }
         }

@@ -9,7 +9,7 @@ use clap::Args;
 use miette::{Result, ensure};
 
 use super::{Format, Global, Terminal, terminal::printable};
-use crate::project::Proof;
+use crate::{project::Proof, wording::counted};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -62,8 +62,9 @@ fn table(out: &mut dyn Write, proof: &Proof) -> io::Result<()> {
     };
     write!(
         out,
-        "Planned {} tests, {run}: {} passed",
-        proof.planned, proof.passed
+        "Planned {}, {run}: {} passed",
+        counted(proof.planned, "test"),
+        proof.passed
     )?;
     let others = [
         (proof.flaky, "flaky"),

@@ -1,6 +1,7 @@
 //! How often and how lately did this test change? Is it failing now?
 
 use super::{Case, Move, Sheet, decay};
+use crate::wording::counted;
 
 /// In steps.
 const HALF_LIVES: [f32; 3] = [10.0, 100.0, 1000.0];
@@ -39,8 +40,8 @@ pub(super) fn gather<'a>(case: &'a Case, sheet: &mut Sheet<'a>) {
         sheet.add(format!("record.{how_named}.since"), since.clone());
         if how == Move::Changed {
             sheet.explain("record.changed.rate", move |row| {
-                let (total, since) = (total[row], since[row]);
-                (total > 1.0).then(|| format!("changed {total} times, last {since} changes ago"))
+                let (total, since) = (total[row], counted(since[row] as usize, "change"));
+                (total > 1.0).then(|| format!("changed {total} times, last {since} ago"))
             });
         }
     }

@@ -14,6 +14,7 @@ use crate::{
     history::{Env, Observation, Suspects, Timeline, Treatment},
     model::Checkpoint,
     progress::Progress,
+    wording::counted,
 };
 
 /// Fewer failing changes than this say nothing of a rate.
@@ -85,7 +86,10 @@ impl Project {
         let untrained = self.changes_since_training(history, timeline, checkpoint);
 
         let stale_model = (untrained > limits.untrained_changes).then(|| Problem {
-            what: format!("the model has not learned from the last {untrained} changes"),
+            what: format!(
+                "the model has not learned from the last {}",
+                counted(untrained, "change")
+            ),
             cure: "run `testcast train`",
             is_first_day: checkpoint.is_none(),
         });

@@ -11,6 +11,7 @@ use crate::{
     id::TestId,
     model::{Blend, Catch, Prior},
     select::{Coverage, Goal, Prediction, Ranked, Rules},
+    wording::counted,
 };
 
 /// Evidence is put into words for this many of the likeliest tests.
@@ -118,8 +119,8 @@ impl Ranker<'_> {
             test.selected |= votes.is_some_and(|votes| votes.any());
         }
         prediction.basis = format!(
-            "per-test models promise no catch rate, and {} tests have them",
-            panel.tests()
+            "per-test models promise no catch rate, and cover {}",
+            counted(panel.tests(), "test")
         );
     }
 

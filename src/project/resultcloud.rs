@@ -18,6 +18,7 @@ use crate::{
     progress::Progress,
     results::resultcloud::{Client, Patience, Submission},
     store::{Damaged, Place, Run},
+    wording::counted,
 };
 use import::Import;
 
@@ -176,12 +177,8 @@ impl Imported {
             ),
         ];
         for (count, why) in skipped.into_iter().filter(|(count, _)| *count > 0) {
-            let noun = if count == 1 {
-                "submission"
-            } else {
-                "submissions"
-            };
-            progress.note(&format!("skipped {count} ResultCloud {noun} {why}"));
+            let submissions = counted(count, "ResultCloud submission");
+            progress.note(&format!("skipped {submissions} {why}"));
         }
     }
 }

@@ -19,6 +19,7 @@ pub use shard::Shard;
 use crate::{
     history::AUDIT_SHARE,
     id::{CommitId, TestId},
+    wording::counted,
 };
 
 /// Every known test, likeliest first, and which of them to run.
@@ -155,9 +156,9 @@ impl Prediction {
     pub fn summary(&self) -> String {
         let (selected, all) = (self.selected().count(), self.tests.len());
         if let Some(why) = self.everything.as_ref().filter(|_| selected == all) {
-            return format!("Selected all {all} tests: {why}.");
+            return format!("Selected all {}: {why}.", counted(all, "test"));
         }
-        let mut line = format!("Selected {selected} of {all} tests");
+        let mut line = format!("Selected {selected} of {}", counted(all, "test"));
         if let Some((selected, all)) = self.seconds().filter(|&(_, all)| all >= 0.1) {
             line += &format!(", saving {} of {}", duration(all - selected), duration(all));
         }

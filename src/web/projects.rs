@@ -25,6 +25,7 @@ use crate::{
     progress::Progress,
     project::{Options, Project, browse::CommitView, locate},
     results::resultcloud::{Client, Patience},
+    wording::counted,
 };
 
 /// Requests that work at once. Each holds an index in memory, so the others wait their turn.
@@ -202,7 +203,7 @@ impl Served {
             self.sync(progress)?;
         }
         Ok(match self.open()?.train(progress)? {
-            Some(backtest) => format!("Trained on {} changes.", backtest.learned_from),
+            Some(backtest) => format!("Trained on {}.", counted(backtest.learned_from, "change")),
             None => "Nothing to learn from: no test has changed in a recorded run.".into(),
         })
     }

@@ -17,6 +17,7 @@ use super::{
     space::{Combination, Value},
     table::Table,
 };
+use crate::wording::counted;
 
 const MIN_MEASUREMENTS: usize = 4;
 /// Measurements times pairs of parameters.
@@ -97,8 +98,8 @@ impl Model {
         ensure!(
             rows.len() >= MIN_MEASUREMENTS,
             help = "measure each row of `testcast matrix MODEL --strength 3` twice",
-            "{} measurements are too few to fit",
-            rows.len()
+            "there is too little to fit in {}",
+            counted(rows.len(), "measurement")
         );
         ensure!(
             rows.len().saturating_mul(self.inputs().len().pow(2) / 2) <= MAX_CELLS,

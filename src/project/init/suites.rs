@@ -12,6 +12,7 @@ use crate::{
     history::{Finder, Role},
     id::CommitId,
     runner::{self, Runner, Tree, folder_of, inside, join, name_of},
+    wording::counted,
 };
 
 /// A project in one of these is somebody else's, or the input of a test.
@@ -55,8 +56,7 @@ impl Found {
     pub fn describe(&self) -> String {
         let count = match self.tests {
             0 => "Tests".to_owned(),
-            1 => "1 test".to_owned(),
-            count => format!("{count} tests"),
+            count => counted(count, "test"),
         };
         match self.root.as_str() {
             "" => format!("{count} ({})", self.kind),

@@ -10,6 +10,7 @@ use crate::{
     id::{CommitId, TestId},
     project::browse::{Page, Search, Seen},
     web::{failure::Failure, projects::Served},
+    wording::plural_ending,
 };
 
 impl Served {
@@ -60,11 +61,7 @@ pub fn number(count: usize) -> String {
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        number(count),
-        if count == 1 { "" } else { "s" }
-    )
+    format!("{} {noun}{}", number(count), plural_ending(count))
 }
 
 pub fn date(time: SystemTime) -> String {
