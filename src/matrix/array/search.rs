@@ -112,7 +112,8 @@ struct Move {
 
 impl Search<'_, '_, '_> {
     fn spend(&mut self, work: usize) {
-        self.work += work as u64;
+        // A question that was too hard has spent all that there is.
+        self.work = self.work.saturating_add(work as u64);
     }
 
     fn withdraw_cheapest(&mut self, seeds: usize) {
