@@ -284,12 +284,14 @@ fn may_be_thousands(text: &str) -> bool {
     })
 }
 
-/// A number whose thousands are set off by what can't be its decimal mark: 1,234.5 or 1 234.
+/// A number whose thousands are set off by what can't be its decimal mark: 1,234.5 or 1,234,567.
 fn grouped_number(text: &str) -> Option<f64> {
-    let (whole, fraction) = text.rsplit_once(['.', ',']).unwrap_or((text, ""));
-    let mark = text[whole.len()..].chars().next();
-    let separates = |c| Some(c) != mark && ".,' \u{a0}\u{202f}".contains(c);
-    let groups = whole.split(separates).collect_vec();
+    let last = text.matches(['.', ',']).next_back();
+    let mark = last.filter(|mark| text.matches(mark).count() == 1);
+    let parts = mark.and_then(|mark| text.split_once(mark));
+    let (whole, fraction) = parts.unwrap_or((text, ""));
+    let separators = ['.', ',', '\'', ' ', '\u{a0}', '\u{202f}'];
+    let groups = whole.split(separators).collect_vec();
     let is_grouped = groups.len() > 1 && groups[1..].iter().all(|group| group.len() == 3);
     number(&format!("{}.{fraction}", groups.concat())).filter(|_| is_grouped)
 }

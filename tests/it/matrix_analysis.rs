@@ -237,6 +237,7 @@ fn thousands_may_be_set_off_by_what_is_no_decimal_mark() {
         assert_eq!(count(text), Some(1534.5), "{text}");
     }
     assert_eq!(count("1 534"), Some(1534.0));
+    assert_eq!(count("1,534,000"), Some(1_534_000.0));
     for text in ["1,534", "1.2.3", "1,534,5", "15 34"] {
         assert_eq!(count(text), None, "{text}");
     }
