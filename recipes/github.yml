@@ -78,9 +78,10 @@ jobs:
           overwrite: true
 
   verify:
-    name: @NAME@ passed
+    # GitHub counts a skipped check as passed. So this runs whatever became of the others, and at
+    # night, when it is skipped, it has another name.
+    name: ${{ github.event_name == 'schedule' && '@NAME@ not verified' || '@NAME@ passed' }}
     needs: test
-    # GitHub counts a skipped check as passed, so this runs whatever became of the others.
     if: always() && github.event_name != 'schedule'
     runs-on: ubuntu-latest
     steps:

@@ -6,6 +6,15 @@
 # EDIT: in the project's CI/CD variables, set TESTCAST_STORE to s3://BUCKET/PREFIX, and
 # AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Add a nightly pipeline schedule.
 
+# A merge request is judged by one pipeline alone, so all of the project's jobs must be in it, and
+# not in a branch pipeline beside it. A `workflow` in .gitlab-ci.yml takes the place of this one.
+# EDIT: see that the `rules` or `only` of your other jobs admit merge request pipelines.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS && $CI_COMMIT_REF_PROTECTED != "true"
+      when: never
+    - when: always
+
 .@NAME@:
   # EDIT: an image with testcast, your toolchain and your dependencies.
   image: YOUR-IMAGE
@@ -21,8 +30,8 @@
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
       when: never
-    - if: $CI_MERGE_REQUEST_IID
-    - if: $CI_COMMIT_REF_PROTECTED == "true" || $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    # Every branch, since your own `workflow` may make no merge request pipelines.
+    - if: $CI_MERGE_REQUEST_IID || $CI_COMMIT_BRANCH || $CI_COMMIT_REF_PROTECTED == "true"
 
 @NAME@-plan:
   extends: .@NAME@

@@ -181,6 +181,14 @@ fn a_folder_name_reaches_a_shell_only_as_a_variable() {
 }
 
 #[test]
+fn no_recipe_lets_a_pipeline_without_the_tests_stand_for_one_with_them() {
+    let printed = |service| monorepo(&[]).ok(&["init", "--ci", service, "--dry-run"]);
+    assert!(!printed("github").contains("name: testcast-cart passed"));
+    let gitlab = printed("gitlab");
+    assert!(gitlab.contains("\nworkflow:\n") && gitlab.contains("_IID || $CI_COMMIT_BRANCH"));
+}
+
+#[test]
 fn actionlint_accepts_the_recipes_the_action_and_our_own_workflows() {
     if !has_program("actionlint") {
         return;
