@@ -274,3 +274,40 @@ fn empty_input_is_no_change_and_anything_short_of_a_whole_patch_is_refused() {
         assert!(error.to_string().contains(message), "{patch}: {error}");
     }
 }
+
+#[test]
+fn a_patch_that_does_not_apply_is_refused_if_it_marks_a_test_that_it_does_not_show() {
+    let scratch = support::Repo::new();
+    let source = "const N: u8 = 1;\n\nfn helper() {}\n\n#[test]\nfn adds() {}\n";
+    scratch.commit(&[
+        ("Cargo.toml", "[package]\nname = \"cart\"\n"),
+        ("src/lib.rs", source),
+    ]);
+    for (lines, refusal) in [
+        ("+#[test]\n", Some("makes a test of")),
+        ("+#[tokio::test]\n+#[ignore]\n", Some("makes a test of")),
+        ("-#[tokio::test]\n", Some("takes the mark")),
+        ("-#[tokio::test]\n+#[test]\n", None),
+        ("+#[inline]\n", None),
+        ("+#[test]\n fn adds() {}\n", None),
+    ] {
+        let count = |other| {
+            1 + lines
+                .lines()
+                .filter(|line| !line.starts_with(other))
+                .count()
+        };
+        let (old, new) = (count('+'), count('-'));
+        scratch.write(
+            ".git/patch",
+            format!(
+                "--- a/src/lib.rs\n+++ b/src/lib.rs\n@@ -2,{old} +2,{new} @@\n // gone\n{lines}"
+            ),
+        );
+        let call = ["predict", "--diff", ".git/patch"];
+        match refusal {
+            Some(cause) => assert!(scratch.fails(&call).contains(cause), "{lines}"),
+            None => drop(scratch.ok(&call)),
+        }
+    }
+}
