@@ -234,5 +234,11 @@ fn pass_on(child: &mut Child, _signal: i32) {
 
 #[cfg(not(unix))]
 fn kill_group(child: &mut Child) {
+    // Windows' own `taskkill` also ends what the child has started.
+    let id = child.id().to_string();
+    Command::new("taskkill")
+        .args(["/T", "/F", "/PID", &id])
+        .output()
+        .ok();
     child.kill().ok();
 }

@@ -37,8 +37,12 @@ impl Worktree {
             .prefix("testcast-")
             .tempdir()
             .into_diagnostic()?;
+        // On Windows a canonical path starts with `\\?\`, and `cmd` can't work in such a folder.
+        let top = match cfg!(windows) {
+            true => folder.path().to_owned(),
+            false => folder.path().canonicalize().into_diagnostic()?,
+        };
         // Some builds take their name from the folder's.
-        let top = folder.path().canonicalize().into_diagnostic()?;
         let top = top.join(checkout.file_name().unwrap_or("checkout".as_ref()));
         let own = Repository::open(checkout).into_diagnostic()?;
         let mut options = RepositoryInitOptions::new();
