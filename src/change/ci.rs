@@ -17,6 +17,9 @@ const OTHER_SERVICES: [&str; 7] = [
     "GO_PIPELINE_NAME",
 ];
 
+/// How the temporary branches of GitHub's, Mergify's and Trunk's merge queues start.
+const QUEUE_PREFIXES: [&str; 3] = ["gh-readonly-queue/", "mergify/merge-queue/", "trunk-merge/"];
+
 /// Why the job runs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Event {
@@ -52,6 +55,9 @@ pub struct Job {
     pub pull_request: Option<String>,
     /// Whether the code comes from a fork, or can't be shown not to.
     pub is_fork: bool,
+    /// Its name, and a number that rises when it is run again. On GitHub, the jobs of a matrix
+    /// share both.
+    pub attempt: Option<(String, u64)>,
 }
 
 impl Job {
@@ -91,6 +97,7 @@ fn github(get: impl Fn(&str) -> Option<String>) -> Job {
         branch: reference.strip_prefix("refs/heads/").map(String::from),
         is_protected: get("GITHUB_REF_PROTECTED").is_some_and(|value| value == "true"),
         default_branch: field("/repository/default_branch"),
+        attempt: attempt(get("GITHUB_JOB"), get("GITHUB_RUN_ATTEMPT")),
         ..Job::default()
     };
     job.event = match get("GITHUB_EVENT_NAME").unwrap_or_default().as_str() {
@@ -118,7 +125,7 @@ fn github(get: impl Fn(&str) -> Option<String>) -> Job {
         }
         _ if reference.starts_with("refs/tags/") => Event::Tag,
         // The queue's temporary branches raise push events too.
-        _ if reference.starts_with("refs/heads/gh-readonly-queue/") => Event::MergeQueue,
+        _ if job.branch.as_deref().is_some_and(is_queue_branch) => Event::MergeQueue,
         "push" => {
             job.base = commit(field("/before"));
             Event::Push
@@ -135,6 +142,7 @@ fn gitlab(get: impl Fn(&str) -> Option<String>) -> Job {
         is_protected: get("CI_COMMIT_REF_PROTECTED").is_some_and(|value| value == "true"),
         default_branch: get("CI_DEFAULT_BRANCH"),
         pull_request: get("CI_MERGE_REQUEST_IID"),
+        attempt: attempt(get("CI_JOB_NAME"), get("CI_JOB_ID")),
         ..Job::default()
     };
     job.event = match get("CI_PIPELINE_SOURCE").unwrap_or_default().as_str() {
@@ -145,9 +153,12 @@ fn gitlab(get: impl Fn(&str) -> Option<String>) -> Job {
             job.is_trial_merge = target.is_some();
             job.base = target.or(commit(get("CI_MERGE_REQUEST_DIFF_BASE_SHA")));
             job.head = commit(get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"));
-            job.target_branch = get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME");
+            let project = get("CI_MERGE_REQUEST_PROJECT_ID");
             let source = get("CI_MERGE_REQUEST_SOURCE_PROJECT_ID");
-            job.is_fork = source.is_none() || source != get("CI_MERGE_REQUEST_PROJECT_ID");
+            job.is_fork = source.is_none() || source != project;
+            // In a fork's own pipeline, the branch of that name may hold some of the request's commits.
+            let is_in_fork = get("CI_PROJECT_ID").is_some_and(|own| Some(own) != project);
+            job.target_branch = get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME").filter(|_| !is_in_fork);
             match get("CI_MERGE_REQUEST_EVENT_TYPE").as_deref() {
                 Some("merge_train") => Event::MergeQueue,
                 _ => Event::PullRequest,
@@ -162,6 +173,14 @@ fn gitlab(get: impl Fn(&str) -> Option<String>) -> Job {
         _ => Event::Other,
     };
     job
+}
+
+pub(super) fn is_queue_branch(branch: &str) -> bool {
+    QUEUE_PREFIXES.iter().any(|start| branch.starts_with(start))
+}
+
+fn attempt(name: Option<String>, number: Option<String>) -> Option<(String, u64)> {
+    Some((name?, number?.parse().ok()?))
 }
 
 /// Both services write "no commit" as a hash of zeros.

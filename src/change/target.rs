@@ -5,7 +5,7 @@ use miette::{Report, Result, bail, miette};
 
 use super::{
     Diff, Repo,
-    ci::{Event, Job},
+    ci::{Event, Job, is_queue_branch},
 };
 use crate::{config::Config, id::CommitId};
 
@@ -111,13 +111,17 @@ impl Repo {
         }
     }
 
-    /// Whether `HEAD` is on the default branch as a remote has it.
-    pub fn is_published(&self, config: &Config) -> bool {
-        self.resolve("HEAD").is_ok_and(|head| {
-            let place = Place::new(self, config, "HEAD", &head);
-            let default = place.default_branch();
-            place.is_within(default.iter().flat_map(|name| self.remote_tips(name)))
-        })
+    /// Why `HEAD`'s own change is not what sets it apart from a remote's default branch, if so.
+    pub fn why_unlike_remote(&self, config: &Config) -> Option<&'static str> {
+        let head = self.resolve("HEAD").ok()?;
+        let place = Place::new(self, config, "HEAD", &head);
+        let default = place.default_branch()?;
+        let published = place.latest_merge_base(self.remote_tips(&default))?;
+        if published == head {
+            return Some("the checkout has nothing that the remote's default branch lacks");
+        }
+        (place.branch == Some(default) && self.recorded_parent(&head) != Some(published))
+            .then_some("the default branch has several commits that the remote's lacks")
     }
 
     /// A revision's last commit, and its base if it is a range.
@@ -211,6 +215,8 @@ impl<'a> Place<'a> {
             .chain(event.target_branch.clone());
         if event.commit.is_some() && self.job.is_none() {
             Some("a checkout that the CI event is not about")
+        } else if self.branch.as_deref().is_some_and(is_queue_branch) {
+            Some("a merge queue")
         } else if self.is_long_lived() {
             Some("a long-lived branch")
         } else if event.event != Event::PullRequest && self.topic().is_none() {

@@ -9,7 +9,10 @@ use clap::Args;
 use miette::{Result, ensure};
 
 use super::{Format, Global, Terminal, terminal::printable};
-use crate::{project::Proof, wording::counted};
+use crate::{
+    project::{Allowed, Proof},
+    wording::counted,
+};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -25,6 +28,9 @@ pub struct Verify {
     /// Pass though the command lacks many planned tests, as when it names only some folders
     #[arg(long)]
     allow_absent: bool,
+    /// Take a later job with a shard's command for its retry; never where a matrix shares the plan
+    #[arg(long)]
+    allow_retries: bool,
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -41,7 +47,11 @@ impl Verify {
             outage.note();
         }
         let plan = project.read_plan(&self.plan)?;
-        let proof = project.verify(&plan, &self.exports, self.allow_absent, &progress)?;
+        let allowed = Allowed {
+            absent: self.allow_absent,
+            retries: self.allow_retries,
+        };
+        let proof = project.verify(&plan, &self.exports, allowed, &progress)?;
         self.format.print(&proof, table)?;
         ensure!(
             proof.problems.is_empty(),

@@ -49,7 +49,7 @@ pub use resultcloud::{Imported, locate};
 pub use run::{Finished, in_a_line};
 pub use status::{FlakyTest, Status};
 pub use sync::History;
-pub use verify::Proof;
+pub use verify::{Allowed, Proof};
 
 use crate::{
     change::{Change, Plugins, Repo, Target},

@@ -111,7 +111,7 @@ impl Project {
         } else if let Some(place) = self.repo.why_run_everything(&self.config) {
             prediction.select_everything(format!("this is {place}"));
         } else if let Some(why) = self.why_no_change(request) {
-            prediction.select_everything(why.into());
+            prediction.select_everything(why);
         } else if prediction.everything.is_none()
             && let Some(why) = self.why_distrust(&request.env, progress)?
         {
@@ -122,13 +122,12 @@ impl Project {
 
     /// A container in CI often gets none of the service's variables, and so looks like a
     /// developer's machine. On the default branch, the last commit would then stand for a whole push.
-    pub(super) fn why_no_change(&self, request: &Request) -> Option<&'static str> {
+    pub(super) fn why_no_change(&self, request: &Request) -> Option<String> {
         let is_left_to_us = request.revision == Revision::WorkingTree
             && request.base.is_none()
             && !matches!(request.goal, Some(Goal::Budget(_)));
-        (is_left_to_us && self.repo.is_published(&self.config) && !self.has_edits()).then_some(
-            "the checkout has nothing that the remote's default branch lacks (--rev or --base names a change)",
-        )
+        let why = is_left_to_us.then(|| self.repo.why_unlike_remote(&self.config))??;
+        (!self.has_edits()).then(|| format!("{why} (--rev or --base names a change)"))
     }
 
     /// Whether a tracked file is edited, or code is added. Other new files are more often a build's.

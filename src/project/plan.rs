@@ -51,6 +51,7 @@ pub struct Part {
     pub(super) plan: String,
     pub(super) shard: Shard,
     pub(super) trusted: bool,
+    pub(super) attempt: Option<(String, u64)>,
 }
 
 impl Plan {
@@ -105,7 +106,7 @@ impl Project {
             (target.commit).ok_or_else(|| miette!("a plan is for a commit, not a patch"))?;
         let mut order = self.order(&request, progress);
         if let Some((prediction, why)) = order.prediction.as_mut().zip(no_change) {
-            prediction.select_everything(why.into());
+            prediction.select_everything(why);
         }
         order.add_audit();
         Ok(Plan {
@@ -173,6 +174,7 @@ impl Project {
                 plan: plan.id,
                 shard,
                 trusted: plan.trusted && !self.repo.job().is_fork,
+                attempt: self.repo.job().attempt.clone(),
             }),
             export,
             observe: false,

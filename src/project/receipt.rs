@@ -1,12 +1,19 @@
 //! What a shard's run says of itself, beyond its outcomes.
 
-use std::{collections::BTreeSet, env::consts, time::SystemTime};
+use std::{
+    collections::BTreeSet,
+    env::{self, consts},
+    time::SystemTime,
+};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Part, TestCommand, invoke::Observed};
 use crate::{id::TestId, select::Shard};
+
+/// What a shell changes between one command and the next.
+const SHELL_VARIABLES: [&str; 3] = ["_", "OLDPWD", "SHLVL"];
 
 /// It is kept in the run's `plan`.
 #[derive(Serialize, Deserialize)]
@@ -29,6 +36,12 @@ pub(super) struct Receipt {
     /// A digest of the tests that the runner found before any were left out, where it tells.
     #[serde(default)]
     pub listed: Option<String>,
+    /// One digest of all the environment's variables. Two jobs hardly ever have the same.
+    #[serde(default)]
+    variables: Option<String>,
+    /// The job's name and number, where its CI service tells.
+    #[serde(default)]
+    attempt: Option<(String, u64)>,
 }
 
 /// What the runner has told of its tests, in all of a job's invocations.
@@ -75,6 +88,8 @@ impl Account {
             is_filtered: command.is_filtered(),
             setting: Some(digest(words.chain([consts::OS, consts::ARCH]))),
             listed: self.listed,
+            variables: Some(digest(variables())),
+            attempt: part.attempt.clone(),
         }
     }
 }
@@ -85,12 +100,29 @@ impl Receipt {
         serde_json::from_str(plan).ok()
     }
 
-    /// Whether this is a retry of that job, and not one beside it, as in a matrix of platforms.
-    pub fn repeats(&self, earlier: &Self) -> bool {
+    /// Whether this job could be a retry of that one. So could the next job of a matrix.
+    pub fn follows(&self, earlier: &Self) -> bool {
         self.shard == earlier.shard
             && self.setting == earlier.setting
             && self.started.is_none_or(|started| started >= earlier.ended)
     }
+
+    /// Whether the two are attempts at one job, if anything tells.
+    pub fn is_same_job(&self, other: &Self) -> Option<bool> {
+        if self.variables == other.variables {
+            return Some(true);
+        }
+        let ((name, number), (other_name, other_number)) =
+            self.attempt.as_ref().zip(other.attempt.as_ref())?;
+        Some(name == other_name && number != other_number)
+    }
+}
+
+fn variables() -> BTreeSet<String> {
+    env::vars_os()
+        .filter(|(name, _)| SHELL_VARIABLES.iter().all(|own| name != own))
+        .map(|(name, value)| format!("{}={}", name.display(), value.display()))
+        .collect()
 }
 
 fn digest(items: impl IntoIterator<Item: std::fmt::Display>) -> String {
@@ -113,7 +145,7 @@ mod tests {
             });
             Receipt::parse(&receipt.to_string()).unwrap()
         };
-        assert!(job(20, 30).repeats(&job(0, 10)));
-        assert!(!job(5, 30).repeats(&job(0, 10)));
+        assert!(job(20, 30).follows(&job(0, 10)));
+        assert!(!job(5, 30).follows(&job(0, 10)));
     }
 }

@@ -76,7 +76,7 @@ impl Project {
             }
         };
 
-        let receipt = (order.part.as_ref())
+        let mut receipt = (order.part.as_ref())
             .map(|part| account.close(part, command, &selection.keep, &observed))
             .map(|receipt| serde_json::to_string(&receipt).into_diagnostic())
             .transpose()?;
@@ -95,10 +95,19 @@ impl Project {
         } else if results.is_empty() {
             Some("the command left no report; name the one that it writes with --report".to_owned())
         } else {
-            self.record_order(order, results.clone(), full, receipt, &finder)
+            self.record_order(order, results.clone(), full, receipt.take(), &finder)
                 .err()
                 .map(|error| in_a_line(&error))
         };
+        // A shard that fails without outcomes tells `verify` too, or another job's pass would stand.
+        if receipt.is_some()
+            && !exit.is_success()
+            && !exit.interrupted
+            && let Err(error) = self.record_order(order, Vec::new(), false, receipt, &finder)
+        {
+            let why = in_a_line(&error);
+            progress.note(&format!("the shard's failure is not recorded: {why}"));
+        }
         let is_of_a_commit = order
             .tested
             .as_ref()
@@ -181,11 +190,11 @@ impl Project {
             audited: order.audited.iter().filter(ran).cloned().collect(),
             ..self.run_of_change(tested, finder)
         };
-        let runs = [run.with_results(results)];
+        let run = run.with_results(results);
         if let Some(file) = &order.export {
-            artifact::write(file, &self.suite.name, &runs)?;
+            artifact::write(file, &self.suite.name, std::slice::from_ref(&run))?;
         }
-        self.record(&runs).map(drop)
+        self.store.write(&run).map(drop)
     }
 }
 

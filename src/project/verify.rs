@@ -43,6 +43,15 @@ pub struct Proof {
     pub problems: Vec<String>,
 }
 
+/// What `verify` is to take on the user's word.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allowed {
+    /// The command rightly lacks many of the planned tests.
+    pub absent: bool,
+    /// A later job with a shard's command and platform is a retry of it.
+    pub retries: bool,
+}
+
 type Attempt = (Receipt, Run);
 
 impl Project {
@@ -53,7 +62,7 @@ impl Project {
         &self,
         plan: &Plan,
         exports: &[PathBuf],
-        allow_absent: bool,
+        allowed: Allowed,
         progress: &dyn Progress,
     ) -> Result<Proof> {
         let mut attempts = self.attempts(plan, exports)?;
@@ -96,17 +105,23 @@ impl Project {
             .collect();
         let receipts = latest.iter().map(|(receipt, _)| receipt).collect_vec();
         let is_filtered = receipts.iter().any(|receipt| receipt.is_filtered);
-        is_complete &= proof.judge_retries(&attempts, &latest);
-        if let Some(problem) = proof.doubt_absences(&receipts, is_filtered, allow_absent) {
+        is_complete &= proof.judge_retries(&attempts, &latest, allowed.retries);
+        if let Some(shard) = shared_shard(&attempts).filter(|_| !allowed.retries) {
+            proof.problems.push(format!(
+                "shard {shard} ran in several jobs, as in a matrix; give each kind of job its own plan"
+            ));
+            is_complete = false;
+        }
+        if let Some(problem) = proof.doubt_absences(&receipts, is_filtered, allowed.absent) {
             proof.problems.push(problem);
             is_complete = false;
         }
         if is_complete {
-            let allowed = if is_filtered { 0.0 } else { CONDITIONAL_SHARE };
+            let share = if is_filtered { 0.0 } else { CONDITIONAL_SHARE };
             proof.full = plan.prediction.unselected().next().is_none()
                 && proof.skipped < joined.outcomes.len()
                 && !(is_filtered && proof.planned == 0)
-                && proof.absent as f64 <= allowed * proof.planned as f64;
+                && proof.absent as f64 <= share * proof.planned as f64;
             joined.full = proof.full;
             joined.trusted &= plan.trusted;
             joined.plan = Some(plan.id.clone());
@@ -152,6 +167,13 @@ impl Proof {
         let failed = failures(run);
 
         let mut complain = |what: String| self.problems.push(format!("shard {shard} {what}"));
+        if run.outcomes.is_empty() {
+            complain(format!(
+                "exited with code {}, and reported no test",
+                receipt.exit_code
+            ));
+            return false;
+        }
         if !failed.is_empty() {
             complain(format!("failed {}", names(&failed)));
         } else if receipt.exit_code != 0 {
@@ -169,7 +191,7 @@ impl Proof {
 
     /// Notes each failure of an earlier attempt that no retry has put right, and tells whether
     /// there is none.
-    fn judge_retries(&mut self, all: &[Attempt], latest: &[&Attempt]) -> bool {
+    fn judge_retries(&mut self, all: &[Attempt], latest: &[&Attempt], allow_retries: bool) -> bool {
         let before = self.problems.len();
         let is_latest =
             |attempt: &&Attempt| latest.iter().any(|last| std::ptr::eq(*last, *attempt));
@@ -178,7 +200,7 @@ impl Proof {
             if failed.is_empty() && receipt.exit_code == 0 {
                 continue;
             }
-            let Some((_, retry)) = latest.iter().find(|(last, _)| last.repeats(receipt)) else {
+            let Some((last, retry)) = latest.iter().find(|(last, _)| last.follows(receipt)) else {
                 self.problems.push(format!(
                     "shard {shard} failed in a job that no later one repeats with the same command and platform; give each kind of job its own plan"
                 ));
@@ -190,6 +212,10 @@ impl Proof {
                 let failed = names(&failed);
                 (self.problems).push(format!(
                     "shard {shard} failed {failed}, which its retry did not run"
+                ));
+            } else if !allow_retries && last.is_same_job(receipt).is_none() {
+                self.problems.push(format!(
+                    "shard {shard} failed, and then ran with other variables; give each job of a matrix its own plan, or if that was a retry, pass --allow-retries"
                 ));
             }
         }
@@ -228,6 +254,15 @@ impl Proof {
     pub fn name_unreported(&self) -> Option<String> {
         (!self.unreported.is_empty()).then(|| names(&self.unreported))
     }
+}
+
+/// A shard that two jobs ran. Then a third, which left no run, would go unnoticed.
+fn shared_shard(attempts: &[Attempt]) -> Option<Shard> {
+    let receipts = attempts.iter().map(|(receipt, _)| receipt);
+    let mut pairs = receipts.tuple_combinations();
+    let (shared, _) = pairs
+        .find(|(one, other)| one.shard == other.shard && one.is_same_job(other) == Some(false))?;
+    Some(shared.shard)
 }
 
 fn failures(run: &Run) -> Vec<&TestId> {

@@ -326,6 +326,58 @@ fn each_kind_of_gitlab_merge_request_has_its_base() {
 }
 
 #[test]
+fn a_forks_own_copy_of_the_target_branch_does_not_shorten_its_merge_request() {
+    let history = History::new();
+    (history.scratch).git(&["update-ref", "refs/remotes/origin/main", &history.first]);
+    let variables = [
+        ("CI_MERGE_REQUEST_IID", "7"),
+        ("CI_MERGE_REQUEST_DIFF_BASE_SHA", &history.fork),
+        ("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "main"),
+        ("CI_MERGE_REQUEST_PROJECT_ID", "1"),
+        ("CI_MERGE_REQUEST_SOURCE_PROJECT_ID", "2"),
+        ("CI_PROJECT_ID", "2"),
+    ];
+    let repo = history.at(&history.topic, gitlab(&history.topic, &variables));
+    assert_eq!(base(&repo), history.fork);
+}
+
+#[test]
+fn a_merge_queue_is_known_by_its_branch_on_any_service() {
+    let history = History::new();
+    for (branch, is_queue) in [
+        ("gh-readonly-queue/main/pr-7", true),
+        ("mergify/merge-queue/5d41402abc", true),
+        ("trunk-merge/pr-7/5d41402abc", true),
+        ("mend-the-merge-queue", false),
+    ] {
+        history.scratch.git(&["branch", branch, "topic"]);
+        for job in [job(&[("CI", "true")]), push(branch, ZEROS, &history.topic)] {
+            assert_eq!(
+                runs_everything(&history.at(branch, job)),
+                is_queue,
+                "{branch}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_last_commit_does_not_stand_for_several_that_are_not_pushed() {
+    let history = History::new();
+    for (branch, pushed, is_unlike) in [
+        ("main", &history.root, true),
+        ("main", &history.fork, false),
+        ("topic", &history.root, false),
+    ] {
+        (history.scratch).git(&["update-ref", "refs/remotes/origin/main", pushed]);
+        let why = history
+            .at(branch, Job::default())
+            .why_unlike_remote(&Config::default());
+        assert_eq!(why.is_some(), is_unlike, "{branch}");
+    }
+}
+
+#[test]
 fn the_event_of_another_repository_is_ignored() {
     let history = History::new();
     let repo = history.at(

@@ -1,6 +1,11 @@
 //! Saved plans, their shards and `verify`, with the real pytest on a made-up project.
 
-use std::{fs, io::Write, process::Output};
+use std::{
+    fs,
+    io::Write,
+    process::Output,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use serde_json::json;
 
@@ -23,6 +28,8 @@ globals()["test_unheard_of"] = lambda: None
 "#;
 
 const SET_UP: &str = r#"import os, pytest
+
+assert os.environ.get("MISHAP") != "load"
 
 def pytest_sessionfinish(session):
     if os.environ.get("MISHAP") == "exit":
@@ -57,8 +64,36 @@ fn shard(repo: &Repo, shard: &str, mishap: &str, rest: &[&str]) -> Output {
     } else {
         rest
     };
+    // Each call is a further attempt at one job.
+    static JOB: AtomicUsize = AtomicUsize::new(1);
+    let job = JOB.fetch_add(1, Ordering::Relaxed).to_string();
     let mut command = repo.testcast(&["run", "--plan", PLAN, "--shard", shard]);
+    command.envs(gitlab("test", &job));
     command.args(rest).env("MISHAP", mishap).output().unwrap()
+}
+
+fn gitlab<'a>(name: &'a str, id: &'a str) -> Vec<(&'a str, &'a str)> {
+    vec![
+        ("GITLAB_CI", "true"),
+        ("CI_JOB_NAME", name),
+        ("CI_JOB_ID", id),
+    ]
+}
+
+fn github<'a>(runner: &'a str, attempt: &'a str) -> Vec<(&'a str, &'a str)> {
+    vec![
+        ("GITHUB_ACTIONS", "true"),
+        ("GITHUB_JOB", "test"),
+        ("GITHUB_RUN_ATTEMPT", attempt),
+        ("RUNNER_NAME", runner),
+    ]
+}
+
+/// Runs the whole plan in a job with these variables, and tells whether it passed.
+fn job(repo: &Repo, mishap: &str, variables: Vec<(&str, &str)>) -> bool {
+    let mut command = repo.testcast(&["run", "--plan", PLAN, "--", "pytest"]);
+    command.envs(variables).env("MISHAP", mishap);
+    command.output().unwrap().status.success()
 }
 
 fn passed(output: &Output) -> Vec<String> {
@@ -283,6 +318,69 @@ fn only_a_retry_that_passes_the_failed_test_puts_it_right() {
     }
     shard(&repo, "1/1", "", &[]);
     assert_eq!(repo.json(&["verify", "--plan", PLAN])["flaky"], 1);
+}
+
+#[test]
+fn one_job_of_a_matrix_does_not_excuse_another() {
+    let Some(repo) = planned() else { return };
+    for (mishap, one, other, problem) in [
+        ("fail", vec![], vec![], "ran with other variables"),
+        ("load", vec![], vec![], "ran with other variables"),
+        (
+            "fail",
+            gitlab("test: [old]", "1"),
+            gitlab("test: [new]", "2"),
+            "ran in several jobs",
+        ),
+        (
+            "",
+            github("one", "1"),
+            github("other", "1"),
+            "ran in several jobs",
+        ),
+    ] {
+        repo.ok(&["predict", "--save-plan", PLAN]);
+        assert_eq!(job(&repo, mishap, one), mishap.is_empty());
+        assert!(job(&repo, "", other));
+        let said = problems(&repo);
+        assert!(said.contains(problem), "{mishap}: {said}");
+    }
+    assert!(
+        runs(&repo)
+            .iter()
+            .all(|run| run.plan.as_ref().unwrap().contains("shard"))
+    );
+    repo.ok(&["verify", "--plan", PLAN, "--allow-retries"]);
+}
+
+#[test]
+fn a_retry_is_told_by_its_service_or_by_equal_variables() {
+    let Some(repo) = planned() else { return };
+    assert!(!job(&repo, "fail", github("one", "1")));
+    assert!(job(&repo, "", github("other", "2")));
+    assert_eq!(repo.json(&["verify", "--plan", PLAN])["flaky"], 1);
+
+    let once = "def test_e(): open('.testcast/luck').close()\n";
+    repo.commit(&[("test_luck.py", once)]);
+    repo.ok(&["predict", "--save-plan", PLAN]);
+    assert!(!job(&repo, "", vec![]));
+    repo.write(".testcast/luck", "");
+    assert!(job(&repo, "", vec![]));
+    assert_eq!(repo.json(&["verify", "--plan", PLAN])["flaky"], 1);
+}
+
+#[test]
+fn a_shard_that_fails_before_any_test_leaves_a_run_without_outcomes() {
+    let Some(repo) = planned() else { return };
+    let part = ".testcast/part.json";
+    shard(&repo, "1/1", "load", &["--export", part, "--", "pytest"]);
+    assert!(problems(&repo).contains("exited with code 4, and reported no test"));
+    repo.fails(&["verify", "--plan", PLAN, part]);
+    for command in ["runs", "status", "train", "predict"] {
+        repo.ok(&[command]);
+    }
+    shard(&repo, "1/1", "", &[]);
+    assert_eq!(repo.json(&["verify", "--plan", PLAN])["full"], true);
 }
 
 #[test]
