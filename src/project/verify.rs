@@ -259,9 +259,9 @@ impl Proof {
 /// A shard that two jobs ran. Then a third, which left no run, would go unnoticed.
 fn shared_shard(attempts: &[Attempt]) -> Option<Shard> {
     let receipts = attempts.iter().map(|(receipt, _)| receipt);
-    let mut pairs = receipts.tuple_combinations();
-    let (shared, _) = pairs
-        .find(|(one, other)| one.shard == other.shard && one.is_same_job(other) == Some(false))?;
+    let mut pairs = receipts.array_combinations();
+    let [shared, _] = pairs
+        .find(|[one, other]| one.shard == other.shard && one.is_same_job(other) == Some(false))?;
     Some(shared.shard)
 }
 
