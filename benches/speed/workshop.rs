@@ -85,7 +85,7 @@ pub fn measure(subject: &Subject, report: Report) {
         ("nightly", format!("nightly {out}")),
         (
             "impact build of 100 tests",
-            "impact build --tests .git/some.txt -- cp .git/one.info {out}".into(),
+            "impact build --tests .git/some.txt -- env TEST={test} cp .git/one.info {out}".into(),
         ),
         ("impact import", "impact import .git/all.info".into()),
     ] {
