@@ -23,6 +23,9 @@ const CHOSEN: f32 = 3.0;
 /// How often each flip is drawn again, given the others.
 const SWEEPS: usize = 12;
 
+/// By step and test.
+type Odds = FxHashMap<(usize, TestNo), f32>;
+
 /// A flip's suspects, each with its odds.
 type Lineup = Vec<(usize, f32)>;
 
@@ -32,30 +35,22 @@ impl<'a> Lesson<'a> {
         let (mut timeline, flips) = self.timeline.untangled(self.end);
         let flips = thinned(flips);
         let odds = self.odds(&timeline, &flips, prior, progress)?;
-        let lineup = |flip: &Flip| {
-            let catcher = flip.suspects.last().filter(|_| flip.is_caught);
-            let weighed = flip.suspects.iter().filter_map(|step| {
-                let odds = match flip.suspects.len() {
-                    1 => 1.0,
-                    _ => *odds.get(&(*step, flip.label.test))?,
-                };
-                Some((
-                    *step,
-                    if Some(step) == catcher {
-                        CHOSEN * odds
-                    } else {
-                        odds
-                    },
-                ))
-            });
-            weighed.collect()
-        };
-        let lineups = flips.iter().map(lineup).collect_vec();
-        let is_traced = |step: &&Step| step.is_on_mainline() && step.settled.is_some();
-        let commits = timeline.steps.iter().filter(is_traced).count();
-        for (flip, culprit) in flips.iter().zip(draw(&lineups, commits)) {
-            if let Some(culprit) = culprit {
-                timeline.blame(culprit, flip.label);
+        let is_traced = |step: &Step| step.is_on_mainline() && step.settled.is_some();
+        let traced = timeline.steps.iter().positions(is_traced).collect_vec();
+        let settled = |flip: &Flip| timeline.steps[flip.seen].settled;
+        let stretches = flips.chunk_by(|a, b| settled(a) == settled(b));
+        let stretches = stretches
+            .map(|flips| (settled(&flips[0]), flips))
+            .collect_vec();
+        // One stretch after another, so that none is blamed by what came later.
+        let mut crowds = Crowds::default();
+        for (settled, flips) in stretches {
+            crowds.commits = traced.partition_point(|&step| Some(step) <= settled);
+            let lineups = flips.iter().map(|flip| lineup(flip, &odds)).collect_vec();
+            for (flip, culprit) in flips.iter().zip(crowds.draw(&lineups)) {
+                if let Some(culprit) = culprit {
+                    timeline.blame(culprit, flip.label);
+                }
             }
         }
         Ok(timeline)
@@ -68,7 +63,7 @@ impl<'a> Lesson<'a> {
         flips: &[Flip],
         prior: &Prior,
         progress: &dyn Progress,
-    ) -> Result<FxHashMap<(usize, TestNo), f32>> {
+    ) -> Result<Odds> {
         let open = flips.iter().filter(|flip| flip.suspects.len() > 1);
         let mut accused = open
             .flat_map(|flip| flip.suspects.iter().map(|&step| (step, flip.label.test)))
@@ -101,62 +96,86 @@ impl<'a> Lesson<'a> {
     }
 }
 
-fn thinned(mut flips: Vec<Flip>) -> Vec<Flip> {
-    fastrand::Rng::with_seed(0).shuffle(&mut flips);
-    let mut counts = FxHashMap::<usize, usize>::default();
-    flips.retain(|flip| {
-        let count = counts.entry(flip.seen).or_default();
-        *count += 1;
-        *count <= FLIPS_A_STEP
-    });
-    // The surest are drawn first, so that the rest start out from them.
-    flips.sort_by_key(|flip| flip.suspects.len());
-    flips
+/// In the order in which they were seen.
+fn thinned(flips: Vec<Flip>) -> Vec<Flip> {
+    let by_step = flips.into_iter().into_group_map_by(|flip| flip.seen);
+    let by_step = by_step.into_iter().sorted_by_key(|&(seen, _)| seen);
+    let thin = |(seen, mut flips): (usize, Vec<Flip>)| {
+        fastrand::Rng::with_seed(seen as u64).shuffle(&mut flips);
+        flips.into_iter().take(FLIPS_A_STEP)
+    };
+    by_step.flat_map(thin).collect()
 }
 
-/// A culprit from each lineup that is not empty, by Gibbs sampling. The suspects are among so many
-/// `commits`.
-fn draw(lineups: &[Lineup], commits: usize) -> Vec<Option<usize>> {
-    let mut random = fastrand::Rng::with_seed(0);
-    let mut culprits = vec![None; lineups.len()];
-    let mut crowds = FxHashMap::<usize, f32>::default();
-    for _ in 0..SWEEPS {
-        let crowding = crowding(&crowds, commits);
-        for (lineup, culprit) in lineups.iter().zip(&mut culprits) {
-            if let Some(step) = *culprit {
-                *crowds.entry(step).or_default() -= 1.0;
-            }
-            // Of exponential clocks, each rings first in proportion to its rate.
-            let rings = lineup.iter().map(|&(step, odds)| {
-                let rate = odds * (1.0 + crowding * crowds.get(&step).unwrap_or(&0.0));
-                (step, -(1.0 - random.f32()).ln() / rate)
-            });
-            *culprit = rings
-                .min_by(|a, b| a.1.total_cmp(&b.1))
-                .map(|(step, _)| step);
-            if let Some(step) = *culprit {
-                *crowds.entry(step).or_default() += 1.0;
+fn lineup(flip: &Flip, odds: &Odds) -> Lineup {
+    if let [only] = flip.suspects[..] {
+        return vec![(only, 1.0)];
+    }
+    let catcher = flip.suspects.last().filter(|_| flip.is_caught);
+    let weighed = flip.suspects.iter().filter_map(|step| {
+        let bonus = if Some(step) == catcher { CHOSEN } else { 1.0 };
+        Some((*step, bonus * odds.get(&(*step, flip.label.test))?))
+    });
+    weighed.collect()
+}
+
+/// How many tests each commit has been blamed for.
+#[derive(Default)]
+struct Crowds {
+    sizes: FxHashMap<usize, f32>,
+    /// All that could have been, blamed or not.
+    commits: usize,
+}
+
+impl Crowds {
+    /// A culprit from each lineup that is not empty, by Gibbs sampling.
+    fn draw(&mut self, lineups: &[Lineup]) -> Vec<Option<usize>> {
+        let mut random = fastrand::Rng::with_seed(self.commits as u64);
+        let mut culprits = vec![None; lineups.len()];
+        for _ in 0..SWEEPS {
+            let pull = self.pull();
+            for (lineup, culprit) in lineups.iter().zip(&mut culprits) {
+                self.add(*culprit, -1.0);
+                // Of exponential clocks, each rings first in proportion to its rate.
+                let rings = lineup.iter().map(|&(step, odds)| {
+                    let rate = odds * (1.0 + pull * self.sizes.get(&step).unwrap_or(&0.0));
+                    (step, -(1.0 - random.f32()).ln() / rate)
+                });
+                let first = rings.min_by(|a, b| a.1.total_cmp(&b.1));
+                *culprit = first.map(|(step, _)| step);
+                self.add(*culprit, 1.0);
             }
         }
+        culprits
     }
-    culprits
-}
 
-/// How much each test that a commit changed adds to the odds that it changed another. This is the
-/// dispersion of a negative binomial, to first order, from the mean size of a crowd.
-fn crowding(crowds: &FxHashMap<usize, f32>, commits: usize) -> f32 {
-    let flips: f32 = crowds.values().sum();
-    let culprits = crowds.values().filter(|&&crowd| crowd > 0.0).count();
-    if culprits == 0 {
-        return 0.0;
+    fn add(&mut self, culprit: Option<usize>, tests: f32) {
+        if let Some(step) = culprit {
+            *self.sizes.entry(step).or_default() += tests;
+        }
     }
-    let (a_culprit, a_commit) = (flips / culprits as f32, flips / commits as f32);
-    (2.0 * (a_culprit - 1.0) / a_commit - 1.0).max(0.0)
+
+    /// How much each test that a commit changed adds to the odds that it changed another. This is
+    /// the dispersion of a negative binomial, to first order, from the mean size of a crowd.
+    fn pull(&self) -> f32 {
+        let flips: f32 = self.sizes.values().sum();
+        let culprits = self.sizes.values().filter(|&&size| size > 0.0).count();
+        if culprits == 0 {
+            return 0.0;
+        }
+        let (a_culprit, a_commit) = (flips / culprits as f32, flips / self.commits as f32);
+        (2.0 * (a_culprit - 1.0) / a_commit - 1.0).max(0.0)
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn draw(lineups: &[Lineup], commits: usize) -> Vec<Option<usize>> {
+        let sizes = FxHashMap::default();
+        Crowds { sizes, commits }.draw(lineups)
+    }
 
     #[test]
     fn an_unlikely_suspect_gets_its_share_of_the_blame() {

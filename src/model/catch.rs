@@ -98,7 +98,7 @@ impl Sample {
     /// `margin` is in standard errors.
     fn threshold(&self, caught: f64, margin: f64) -> Option<f32> {
         let expected_misses = self.changes as f64 * (1.0 - caught);
-        if self.changes < FEWEST_CHANGES || expected_misses < 1.0 {
+        if self.changes < FEWEST_CHANGES {
             return None;
         }
         let mut allowed = expected_misses - margin * (expected_misses * caught).sqrt();
@@ -144,8 +144,12 @@ impl Catch {
 
     /// The lowest score to select. `None` where the changes are too few to promise that much.
     pub fn threshold(&self, confidence: Confidence) -> Option<f32> {
-        let threshold = self.all.threshold(confidence.share(), MARGIN)?;
-        let highest = self.unsifted.threshold(confidence.share(), 0.0);
+        let caught = confidence.share();
+        if self.changes() as f64 * (1.0 - caught) < 1.0 {
+            return None;
+        }
+        let threshold = self.all.threshold(caught, MARGIN)?;
+        let highest = self.unsifted.threshold(caught, 0.0);
         Some(threshold.min(highest.unwrap_or(threshold)))
     }
 
@@ -214,6 +218,19 @@ mod tests {
         };
         assert_eq!(after_runs_that_saw_scores_moved_by(-50.0), Some(-48.0));
         assert_eq!(after_runs_that_saw_scores_moved_by(50.0), Some(5.0));
+    }
+
+    #[test]
+    fn more_confidence_never_raises_the_threshold() {
+        let mut catch = one_test_a_change(400);
+        catch
+            .all
+            .points
+            .iter_mut()
+            .for_each(|point| point.score += 50.0);
+        catch.unsifted = one_test_a_change(40).all;
+        let threshold = |share: f64| catch.threshold(share.try_into().unwrap()).unwrap();
+        assert!([0.99, 0.95, 0.9].map(threshold).is_sorted());
     }
 
     #[test]

@@ -212,7 +212,7 @@ impl Lesson<'_> {
         let total: f32 = changed.clone().map(count).sum();
         Some(Example {
             step: at,
-            known_at: step.settled.unwrap_or(at),
+            known_at: step.settled.max(self.after_lone_flip(at)).unwrap_or(at),
             stands_for: if step.changed.is_empty() {
                 quiet_stands_for
             } else {
@@ -234,16 +234,19 @@ impl Lesson<'_> {
         })
     }
 
-    fn certainty(&self, at: usize, test: TestNo) -> f32 {
+    /// For a step that flipped a single test, the next step with a run on the mainline.
+    fn after_lone_flip(&self, at: usize) -> Option<usize> {
         let steps = &self.timeline.steps[..self.end];
-        let is_lone_flip = |step: &Step| {
-            step.began_failing.is_some() && step.changed.len() == 1 && step.has_changed(test)
-        };
-        let next = steps[at + 1..]
-            .iter()
-            .find(|step| step.began_failing.is_some());
-        let is_taken_back = is_lone_flip(&steps[at]) && next.is_some_and(is_lone_flip);
-        let label = steps[at].changed.iter().find(|label| label.test == test);
+        let has_run = |step: &Step| step.began_failing.is_some();
+        let is_lone_flip = has_run(&steps[at]) && steps[at].changed.len() == 1;
+        is_lone_flip.then(|| (at + 1..steps.len()).find(|&next| has_run(&steps[next])))?
+    }
+
+    fn certainty(&self, at: usize, test: TestNo) -> f32 {
+        let changed = |step: usize| &self.timeline.steps[step].changed[..];
+        let flips_back = |next| matches!(changed(next), [only] if only.test == test);
+        let is_taken_back = self.after_lone_flip(at).is_some_and(flips_back);
+        let label = changed(at).iter().find(|label| label.test == test);
         label.map_or(0.0, |label| label.weight) * if is_taken_back { TAKEN_BACK } else { 1.0 }
     }
 }

@@ -69,7 +69,7 @@ impl Replay<'_> {
             Ok(visit(Scene {
                 at,
                 step,
-                tests: self.known.tests(at, catalogue).into(),
+                tests: self.known.tests(step.known_before, catalogue).into(),
                 catalogue,
                 evidence: &self.evidence,
             }))
@@ -82,7 +82,7 @@ impl Scene<'_> {
     /// The names of the figures of evidence, and their values for some of the tests, row by row.
     pub fn figures(&self, rows: &[usize]) -> (Vec<String>, Vec<f32>) {
         let question = Question {
-            now: self.at,
+            now: self.step.known_before,
             digest: &self.step.digest,
             catalogue: self.catalogue,
             tests: &self.tests,

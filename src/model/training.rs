@@ -83,7 +83,8 @@ pub fn train(
     let unfitted = (None, Panel::default());
     let held_out: Vec<_> = (examples.all.par_iter())
         .map(|example| {
-            let earlier = ends.partition_point(|&end| end <= example.step);
+            let earlier =
+                ends.partition_point(|&end| end <= blamed.steps[example.step].known_before);
             let fit = fits[..earlier].last().unwrap_or(&unfitted);
             hold_out(example, &examples, &blamed, prior, fit)
         })

@@ -170,3 +170,25 @@ fn a_flip_is_traced_to_the_commits_that_their_own_runs_do_not_clear() {
         ]
     );
 }
+
+#[test]
+fn a_pull_request_on_an_older_base_is_counted_once_and_is_no_evidence_for_its_own_commit() {
+    let repo = Repo::new();
+    repo.commit(&[("start.c", "int x;\n")]);
+    record(&repo, "a+ b+", &[]);
+    repo.git(&["switch", "-qc", "topic"]);
+    repo.commit(&[("topic.c", "int x;\n")]);
+    record(&repo, "a- b+", &[]);
+    repo.git(&["switch", "-q", "main"]);
+    repo.commit(&[("other.c", "int x;\n")]);
+    repo.git(&["merge", "-q", "--squash", "topic"]);
+    repo.git(&["commit", "-qm", "squashed"]);
+    record(&repo, "a- b+", &[]);
+    assert_eq!(traced(&repo), ["a: other.c topic.c"]);
+
+    let project = Project::open(repo.path(), &Options::default()).unwrap();
+    let index = project.history(&Silent).unwrap().index;
+    let steps = Timeline::new(&index, &Env::new()).steps;
+    let known_before = steps.iter().map(|step| step.known_before).collect_vec();
+    assert_eq!(known_before, [0, 1, 2, 1]);
+}

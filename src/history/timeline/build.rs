@@ -9,7 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Label, Moment, Step, Timeline};
 use crate::{
     history::{
-        Digest, Env, Index, Observation, TestNo, baseline::Baseline, index::Commit, terms::Term,
+        Digest, Env, Index, Observation, TestNo, baseline::Baseline, digest::ChangeId,
+        index::Commit, terms::Term,
     },
     id::CommitId,
 };
@@ -87,6 +88,8 @@ struct Builder<'a> {
     sides: FxHashMap<(&'a CommitId, &'a Env), Baseline<'a>>,
     /// The position of the last full run on the mainline.
     last_full: Option<usize>,
+    /// The latest step of each change on a branch.
+    unmerged: FxHashMap<ChangeId, usize>,
     failing: Arc<RoaringBitmap>,
     ever_listed: RoaringBitmap,
     ever_ran: RoaringBitmap,
@@ -116,6 +119,7 @@ impl<'a> Builder<'a> {
             side_bases,
             sides: FxHashMap::default(),
             last_full: None,
+            unmerged: FxHashMap::default(),
             failing: Arc::default(),
             ever_listed: RoaringBitmap::new(),
             ever_ran: RoaringBitmap::new(),
@@ -146,9 +150,11 @@ impl<'a> Builder<'a> {
         edited.extend(by_file.filter(|&&test| self.ever_listed.contains(test)));
 
         let now = self.timeline.steps.len();
+        let pull_request = self.unmerged.remove(&commit.change);
         let mut step = Step {
             base: span[0].parent.as_ref(),
             commit: Some(&commit.id),
+            known_before: pull_request.filter(|_| merged.is_empty()).unwrap_or(now),
             moment: moment(Some(commit), None),
             digest: match digests[..] {
                 [digest] => Cow::Borrowed(digest),
@@ -213,10 +219,12 @@ impl<'a> Builder<'a> {
     }
 
     fn push_branch(&mut self, runs: Vec<&'a Observation>, slot: usize) {
-        let first = runs[0];
+        let (first, now) = (runs[0], self.timeline.steps.len());
+        self.unmerged.insert(first.change, now);
         let mut step = Step {
             base: first.base.as_ref(),
             commit: first.commit.as_ref(),
+            known_before: now,
             moment: moment(self.index.commits[..slot].last(), Some(first)),
             digest: Cow::Borrowed(&self.index.digests[&first.change.digest]),
             edited: Vec::new(),

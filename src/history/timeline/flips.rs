@@ -41,7 +41,13 @@ impl<'a> Timeline<'a> {
             for at in (opening + 1..=closing).rev() {
                 let (seen, step) = (&self.steps[at], &mut untangled.steps[at]);
                 flips_later |= &seen.flipped;
-                if step.has_full_run() && (is_one_commit || !step.is_on_mainline()) {
+                // A branch inherits what the mainline had not yet been seen to do.
+                let is_inherited = |label: &Label| flips_later.contains(label.test);
+                let is_plain = match step.is_on_mainline() {
+                    true => is_one_commit,
+                    false => !step.changed.iter().any(is_inherited),
+                };
+                if step.has_full_run() && is_plain {
                     continue;
                 }
                 step.settled = Some(closing);
@@ -50,12 +56,8 @@ impl<'a> Timeline<'a> {
                 } else if step.is_on_mainline() {
                     step.runs.extend(self.steps[closing].full_runs());
                 }
-                // A branch inherits what the mainline had not yet been seen to do.
-                step.changed
-                    .retain(|label| !flips_later.contains(label.test));
-                step.changed
-                    .iter_mut()
-                    .for_each(|label| *label = seen.certain(*label));
+                let own = seen.changed.iter().filter(|label| !is_inherited(label));
+                step.changed = own.map(|&label| seen.certain(label)).collect();
                 let flipped = seen
                     .changed
                     .iter()

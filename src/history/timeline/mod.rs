@@ -39,6 +39,9 @@ pub struct Timeline<'a> {
 pub struct Step<'a> {
     pub base: Option<&'a CommitId>,
     pub commit: Option<&'a CommitId>,
+    /// The steps before this one are what a prediction of it may know. It is the step's own place,
+    /// but for a commit whose pull request, on an older base, has a step of its own.
+    pub known_before: usize,
     pub moment: Moment,
     pub digest: Cow<'a, Digest>,
     pub edited: Vec<TestNo>,
