@@ -91,25 +91,26 @@ impl Prior {
 }
 
 fn table(out: &mut dyn Write, backtest: &Figures) -> io::Result<()> {
-    if !backtest.models.is_empty() {
-        write!(out, "{BOLD}Caught by running")?;
-        SHOWN_SHARES
-            .iter()
-            .try_for_each(|share| write!(out, "{share:6}%"))?;
-        writeln!(out, "   Run for 95%{BOLD:#}")?;
-        for figures in &backtest.models {
-            write!(out, "{:17}", figures.model)?;
-            let shown = figures
-                .curve
-                .iter()
-                .filter(|(run, _)| SHOWN_SHARES.contains(run));
-            shown
-                .into_iter()
-                .try_for_each(|(_, caught)| write!(out, "{caught:6.1}%"))?;
-            writeln!(out, "{:13.1}%", figures.run_for_95)?;
-        }
-        writeln!(out)?;
+    if !backtest.has_rates() {
+        return writeln!(out, "{}", backtest.headline());
     }
+    write!(out, "{BOLD}Caught by running")?;
+    SHOWN_SHARES
+        .iter()
+        .try_for_each(|share| write!(out, "{share:6}%"))?;
+    writeln!(out, "   Run for 95%{BOLD:#}")?;
+    for figures in &backtest.models {
+        write!(out, "{:17}", figures.model)?;
+        let shown = figures
+            .curve
+            .iter()
+            .filter(|(run, _)| SHOWN_SHARES.contains(run));
+        shown
+            .into_iter()
+            .try_for_each(|(_, caught)| write!(out, "{caught:6.1}%"))?;
+        writeln!(out, "{:13.1}%", figures.run_for_95)?;
+    }
+    writeln!(out)?;
     if !backtest.worst_misses.is_empty() {
         writeln!(out, "{BOLD}Worst misses   Place  Test{BOLD:#}")?;
         for miss in &backtest.worst_misses {

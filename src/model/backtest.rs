@@ -3,7 +3,12 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Blend, Examples, Lesson, blend::HeldOut, catch::Place, example::Example};
+use super::{
+    Blend, Examples, Lesson,
+    blend::HeldOut,
+    catch::{FEWEST_CHANGES, Place},
+    example::Example,
+};
 use crate::{
     config::Confidence,
     id::{CommitId, TestId},
@@ -12,6 +17,9 @@ use crate::{
 /// The shares of the suite at which curves are read, in percent.
 const SHARES: [f32; 13] = [1., 2., 3., 5., 7., 10., 15., 20., 30., 40., 50., 75., 100.];
 const WORST_MISSES: usize = 10;
+
+/// A history with enough changes may still have had hardly any of late.
+const FEWEST_TESTED: usize = 10;
 
 /// The upper ends of the calibration plot's bins.
 const BINS: [f64; 9] = [0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 1.0];
@@ -130,9 +138,12 @@ impl Backtest {
             worst_misses: worst_misses(&blend, lesson),
         }
     }
-}
 
-impl Backtest {
+    /// Whether the figures rest on enough changes to be shown as rates.
+    pub fn has_rates(&self) -> bool {
+        self.learned_from >= FEWEST_CHANGES && self.tested_on >= FEWEST_TESTED
+    }
+
     /// The result in two sentences.
     pub fn headline(&self) -> String {
         let Self {
@@ -142,9 +153,19 @@ impl Backtest {
             run,
             ..
         } = self;
-        let Some(blend) = self.models.first() else {
+        let Some(blend) = self.models.first().filter(|_| self.has_rates()) else {
+            let lack = match *learned_from < FEWEST_CHANGES {
+                true => {
+                    format!(
+                        "{FEWEST_CHANGES} with a changed test, and the models learned from {learned_from}"
+                    )
+                }
+                false => format!(
+                    "{FEWEST_TESTED} recent ones, and the models learned from {tested_on}, of {learned_from} in all"
+                ),
+            };
             return format!(
-                "Too few changes ({learned_from}) to test on. Record more runs, or make past ones with `testcast backfill`."
+                "Too few changes for a catch rate: it takes {lack}. Record more runs, or make past ones with `testcast backfill -- COMMAND`."
             );
         };
         format!(

@@ -7,7 +7,7 @@ use maud::html;
 
 use super::{
     Shown, document,
-    parts::{date, empty, project_url},
+    parts::{date, empty, project_url, prose},
 };
 use crate::web::projects::Projects;
 
@@ -27,7 +27,7 @@ pub async fn page(State(projects): State<Arc<Projects>>) -> Shown {
                         @if project.source != "local" { " " span.badge { "ResultCloud" } }
                         @if project.job.running { " " span.badge.edited { "working" } }
                     }
-                    p { (project.training.as_deref().unwrap_or("Not trained yet.")) }
+                    p { (prose(project.training.as_deref().unwrap_or("Not trained yet."))) }
                     @if let Some(head) = &project.head {
                         p.muted { span.hash { (head.id.short()) } " · " (date(head.time)) " · " (head.subject) }
                     }

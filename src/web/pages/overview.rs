@@ -78,9 +78,7 @@ fn job_notice(served: &Served, job: &Job) -> Markup {
 fn figures(project: &Project, served: &Served) -> Result<Markup, Failure> {
     let status = project.status(&Silent)?;
     let tests = project.browse_tests(&Search::default())?;
-    let backtest = project
-        .saved_backtest()
-        .filter(|backtest| !backtest.models.is_empty());
+    let backtest = project.saved_backtest();
     Ok(html! {
         p.lead { (prose(&status.next)) }
         dl.stats {
@@ -90,7 +88,8 @@ fn figures(project: &Project, served: &Served) -> Result<Markup, Failure> {
             (stat(&number(status.tests_with_own_models), "Tests with their own models"))
         }
         @match &backtest {
-            Some(backtest) => (replay(served, backtest)),
+            Some(backtest) if backtest.has_rates() => (replay(served, backtest)),
+            Some(backtest) => div.card { (empty("No catch rate yet", &backtest.headline())) },
             None => div.card {
                 (empty("No backtest yet", "Train replays the project's history, and shows what each model would have caught on changes that it had not seen."))
             },

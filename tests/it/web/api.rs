@@ -110,6 +110,16 @@ fn a_snapshot_test_has_no_outcomes_from_before_it_was_written() {
 }
 
 #[test]
+fn the_overview_shows_no_rate_for_a_handful_of_changes() {
+    let repo = crate::shop::regular(8);
+    repo.ok(&["train"]);
+    let site = Site::start(&repo, &[]);
+    let (_, page) = send(site.get(&site.project()));
+    assert!(page.contains("Too few changes"), "{page}");
+    assert!(!page.contains("Caught against run"), "{page}");
+}
+
+#[test]
 fn the_page_of_a_test_shows_what_it_covers() {
     let repo = shop(1);
     repo.write(
