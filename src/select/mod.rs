@@ -159,8 +159,11 @@ impl Prediction {
             return format!("Selected all {}: {why}.", counted(all, "test"));
         }
         let mut line = format!("Selected {selected} of {}", counted(all, "test"));
-        if let Some((selected, all)) = self.seconds().filter(|&(_, all)| all >= 0.1) {
-            line += &format!(", saving {} of {}", duration(all - selected), duration(all));
+        if let Some((spent, whole)) = self.seconds().filter(|&(_, whole)| whole >= 0.1) {
+            // Two rounded times may read the same, and even a test timed at 0 takes a moment.
+            let most = if selected == 0 { 100.0 } else { 99.0 };
+            let saved = (100.0 * (1.0 - spent / whole)).clamp(0.0, most);
+            line += &format!(", saving {saved:.0}% of {}", duration(whole));
         }
         if let Some(count) = self.impacted_left_out {
             line += &format!(", leaving out {count} that the coverage map says are impacted");
@@ -188,7 +191,37 @@ impl Prediction {
 
 fn duration(seconds: f32) -> String {
     match seconds {
-        ..10.0 => format!("{:.1}s", seconds.max(0.0)),
+        ..10.0 => format!("{seconds:.1}s"),
         _ => humantime::format_duration(std::time::Duration::from_secs(seconds as u64)).to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The summary of a selection of the first of two tests, which take these seconds.
+    fn summary(seconds: [f32; 2]) -> String {
+        let ranked = |(at, seconds): (usize, f32)| Ranked {
+            id: at.to_string().into(),
+            probability: 0.5,
+            selected: at == 0,
+            reasons: Vec::new(),
+            seconds: Some(seconds),
+            score: 0.0,
+            failing_at_base: false,
+        };
+        let prediction = Prediction {
+            tests: seconds.into_iter().enumerate().map(ranked).collect(),
+            ..Prediction::default()
+        };
+        prediction.summary()
+    }
+
+    #[test]
+    fn a_selection_never_claims_to_save_all_of_the_time() {
+        assert!(summary([0.7, 16.2]).contains("saving 96% of 16s"));
+        assert!(summary([0.0, 90.0]).contains("saving 99% of 1m 30s"));
+        assert!(summary([2.5, 0.0]).contains("saving 0% of 2.5s"));
     }
 }
