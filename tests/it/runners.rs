@@ -602,6 +602,20 @@ fn bazel_leaves_out_the_skipped_targets_also_from_a_test_suite() {
 }
 
 #[test]
+fn an_option_that_go_refuses_fails_the_run_and_no_test() {
+    if has_program("go") {
+        let repo = Repo::new();
+        let source = "package m\nimport \"testing\"\nfunc TestAdd(t *testing.T) {}\n";
+        repo.commit(&[("go.mod", "module m\ngo 1.20\n"), ("m_test.go", source)]);
+        let notes = repo.fails(&[
+            "run", "--", "go", "test", "-vet=off", ".", "--budget", "10%",
+        ]);
+        assert!(notes.contains("no option -budget"), "{notes}");
+        assert!(crate::support::runs(&repo).is_empty());
+    }
+}
+
+#[test]
 fn go_runs_a_test_whose_name_follows_what_its_package_prints() {
     if has_program("go") {
         let source = "package m\nimport (\"fmt\"; \"testing\")\nfunc init() { fmt.Print(\"see TestMain\\nstarting\") }

@@ -18,6 +18,7 @@ struct Event {
     package: String,
     test: Option<String>,
     elapsed: Option<f32>,
+    output: Option<String>,
 }
 
 /// A package that has started and not ended. The events of several are interleaved.
@@ -25,6 +26,8 @@ struct Event {
 struct Package {
     running: BTreeSet<String>,
     has_failed_test: bool,
+    /// An option that its binary does not know. Then no test starts, and so none has failed.
+    refused: Option<String>,
 }
 
 impl Format for GoTest {
@@ -68,6 +71,11 @@ impl Format for GoTest {
             }
             is_building = false;
             let package = packages.entry(event.package.clone()).or_default();
+            if event.test.is_some() {
+                package.refused = None;
+            } else if let Some(option) = event.output.as_deref().and_then(refused_option) {
+                package.refused = Some(option.to_owned());
+            }
             match (event.test, outcome(&event.action)) {
                 (Some(test), Some(outcome)) => {
                     package.running.remove(&test);
@@ -84,6 +92,12 @@ impl Format for GoTest {
                 (None, Some(outcome)) => {
                     let ended = packages.remove(&event.package);
                     let failed = ended.filter(|_| outcome == Outcome::Fail);
+                    if let Some(option) = failed.as_ref().and_then(|failed| failed.refused.as_ref())
+                    {
+                        let problem = format!("{} has no option {option}", event.package);
+                        let help = "mend the command; testcast's own options go before `--`";
+                        return Err(source.error_at(source.line(), problem, help));
+                    }
                     for name in failed.into_iter().flat_map(Package::hidden_failures) {
                         report.push(case(&event.package, name, Outcome::Fail));
                     }
@@ -119,6 +133,12 @@ fn outcome(action: &str) -> Option<Outcome> {
         "skip" => Some(Outcome::Skip),
         _ => None,
     }
+}
+
+fn refused_option(output: &str) -> Option<&str> {
+    output
+        .trim_end()
+        .strip_prefix("flag provided but not defined: ")
 }
 
 /// Before Go 1.24, a package that does not build gets a plain line and no events.

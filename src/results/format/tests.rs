@@ -352,3 +352,14 @@ proptest! {
         prop_assert!(!matches!(parse(bytes), Ok(Some(report)) if report.failed == 0));
     }
 }
+
+#[test]
+fn an_option_that_go_refuses_is_no_failure_of_every_test() {
+    let refusal = r#"{"Action":"output","Package":"shop","Output":"flag provided but not defined: -budget\n"}"#;
+    let start = r#"{"Action":"run","Package":"shop","Test":"TestAdd"}"#;
+    let end = r#"{"Action":"fail","Package":"shop"}"#;
+    let error = parse([refusal, end].join("\n")).err().unwrap();
+    assert!(error.to_string().contains("shop has no option -budget"));
+    // A package may parse flags of its own, complain and go on.
+    assert_eq!(report([refusal, start, end].join("\n")).failed, 1);
+}

@@ -29,7 +29,8 @@ impl Echo {
 
     pub fn show(&mut self, line: String) -> Option<String> {
         let event = serde_json::from_str(&line).unwrap_or(Value::Null);
-        if event["Action"] != "output" {
+        // What a package prints outside its tests may say why none of them started.
+        if event["Action"] != "output" || event["Test"].is_null() {
             self.events.extend([&line, "\n"]);
         }
         if self.is_raw || !event.is_object() {
