@@ -80,7 +80,9 @@ impl Backfill {
             runs,
             failing,
             interrupted,
+            gave_up,
         } = project.backfill(&backfilling, &Terminal::default())?;
+        let is_at_the_start = backfilling.shard.is_none() && tried + earlier < backfilling.commits;
         print(|out| {
             writeln!(
                 out,
@@ -90,8 +92,18 @@ impl Backfill {
                 out,
                 "Runs recorded: {runs}. Failing changes so far: {failing}."
             )?;
+            if let Some(log) = &gave_up {
+                writeln!(
+                    out,
+                    "Older commits may need --setup: {} has the last output.",
+                    log.display()
+                )?;
+            }
             let next = match (interrupted, failing) {
                 (true, _) => "Interrupted: the same command goes on from here.",
+                (false, 0) if gave_up.is_some() || is_at_the_start => {
+                    "Next: `testcast run -- COMMAND`, which records runs from now on."
+                }
                 (false, 0) => {
                     "Next: go further back with more --commits, since the models learn from failing changes."
                 }

@@ -106,6 +106,22 @@ fn with_nothing_to_learn_from_the_next_step_is_not_to_train() {
 }
 
 #[test]
+fn where_history_gives_no_more_the_next_step_is_not_to_go_further_back() {
+    if has_program("pytest") {
+        let repo = Repo::new();
+        for version in 0..10 {
+            repo.commit(&[("README.md", &version.to_string())]);
+        }
+        repo.commit(&[("test_a.py", "def test_a(): pass\n")]);
+        let printed = repo.ok(&["backfill", "--commits", "11", "--", "pytest"]);
+        assert!(printed.contains("backfill.log"), "{printed}");
+        assert!(!printed.contains("more --commits"), "{printed}");
+        let printed = repo.ok(&["backfill", "--", "pytest"]);
+        assert!(!printed.contains("more --commits"), "{printed}");
+    }
+}
+
+#[test]
 fn an_import_from_the_users_checkout_is_refused() {
     let Some((repo, _)) = history("lib") else {
         return;

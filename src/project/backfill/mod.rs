@@ -9,7 +9,7 @@ mod sandbox;
 mod trial;
 mod worktree;
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use miette::{Result, bail};
 
@@ -53,6 +53,8 @@ pub struct Backfilled {
     /// Changes that fail a test which passed on their parent, those of earlier calls included.
     pub failing: usize,
     pub interrupted: bool,
+    /// Where the last output is, if too many commits in a row gave no results.
+    pub gave_up: Option<PathBuf>,
 }
 
 impl Project {
@@ -119,6 +121,7 @@ impl Project {
                 progress.note(&format!(
                     "stopping, since {PATIENCE} commits in a row gave no results"
                 ));
+                done.gave_up = Some(trial.sandbox.log().to_owned());
                 break;
             }
         }
