@@ -52,7 +52,7 @@ impl Init {
         let command = setup.command.unwrap_or("COMMAND");
         say(&match (self.ci, setup.findings.len()) {
             (Some(_), _) => "Next: fill in the lines of the pipeline that are marked EDIT.".into(),
-            (None, 0) => "No tests were found in HEAD. Next: `testcast record REPORT`, or set `pattern` in testcast.toml.".into(),
+            (None, 0) => format!("No tests were found in the files of HEAD. Next: `testcast run -- {command}`, which learns them from its report, or set `pattern` in testcast.toml."),
             (None, 1) => format!("Next: commit testcast.toml, then `testcast run -- {command}`."),
             (None, _) => "Next: commit testcast.toml, then in a suite's folder, `testcast --suite NAME run -- COMMAND`.".into(),
         })

@@ -161,7 +161,7 @@ impl Catch {
         }
         let needed = FEWEST_CHANGES.max((1.0 - caught).recip().round() as usize);
         format!(
-            "a confidence of {caught} takes a model trained on {needed} changes with a changed test, up to a full run, and it has {changes}; until then, `--budget 10%` selects fewer"
+            "a confidence of {caught} takes a model trained on {needed} changes with a changed test, each checked by a full run, and it has {changes}; until then, `--budget 10%` selects fewer"
         )
     }
 

@@ -1,11 +1,12 @@
 //! From a change to a ranking and a selection.
 
 use itertools::Itertools;
-use miette::{Result, bail};
+use miette::{Report, Result, miette};
 
 use super::{History, Project, ranker::Ranker};
 use crate::{
     change::{Revision, Target},
+    config::Suite,
     evidence::{Evidence, Question, Spelling},
     history::{Catalogue, Digest, Env, Finder, Role, TestEdits, TestNo, Timeline},
     model::Blend,
@@ -134,10 +135,7 @@ impl Project {
             tests_after = timeline.tests(timeline.steps.len(), &after);
         }
         if tests_after.is_empty() {
-            bail!(
-                help = "record a report with `testcast record`, or set `pattern` under [tests] in testcast.toml",
-                "no tests were found"
-            );
+            return Err(self.no_tests());
         }
         // Evidence reads the tests as they were, since an edit to them may give the answer away.
         let as_before =
@@ -189,5 +187,41 @@ impl Project {
             digest,
             catalogue: after,
         })
+    }
+
+    /// Names the settings that say where tests are, since one of them may be mistyped.
+    fn no_tests(&self) -> Report {
+        let Suite {
+            root,
+            pattern,
+            snapshot_pattern,
+            ..
+        } = &self.suite;
+        let patterns = pattern.iter().chain(snapshot_pattern);
+        let patterns = patterns
+            .map(|pattern| format!("`{}`", pattern.0))
+            .join(" or ");
+        let from_reports =
+            "`testcast run -- COMMAND` or `testcast record REPORT` learns the tests from a report";
+        if !patterns.is_empty() {
+            miette!(
+                help = "a pattern in testcast.toml is a regex, not a glob, over paths from the top of the repository",
+                "no tests were found with {patterns}"
+            )
+        } else if !root.is_empty() {
+            miette!(
+                help = format!(
+                    "check `root` in testcast.toml, a folder from the top of the repository; if it is right, {from_reports}"
+                ),
+                "no tests were found in `{root}`"
+            )
+        } else {
+            miette!(
+                help = format!(
+                    "{from_reports}; if each test is a file, set `pattern` under [tests] in testcast.toml"
+                ),
+                "no tests were found"
+            )
+        }
     }
 }

@@ -97,7 +97,7 @@ impl Project {
             .unwrap_or_default();
         let confidence = self.suite.confidence.unwrap_or_default();
         status.next = match status {
-            Status { tests: 0, .. } => "No tests were found. Record a report with `testcast record REPORT`, or run `testcast init`.".into(),
+            Status { tests: 0, .. } => "No tests were found. `testcast run -- COMMAND` or `testcast record REPORT` learns them from a report, and `testcast init` looks for suites.".into(),
             Status { changes: 0, .. } => "No test has changed in a recorded run. `testcast predict --budget 10%` works already; `testcast run -- COMMAND` records runs, and `testcast backfill -- COMMAND` makes past ones.".into(),
             _ if status.changes_since_training * 10 > status.changes => "Run `testcast train`: there are changes that the model has not learned from.".into(),
             _ if catch.threshold(confidence).is_none() => format!("Keep recording runs. By default every test is selected, as {}.", catch.why_no_threshold(confidence)),

@@ -143,6 +143,16 @@ fn nothing_is_overwritten_and_pipelines_follow_the_existing_configuration() {
 }
 
 #[test]
+fn tests_that_only_the_runner_can_see_are_left_to_a_first_run() {
+    let repo = Repo::new();
+    repo.commit(&[
+        ("Cargo.toml", "[package]\nname = 'made'"),
+        ("src/lib.rs", "cases!(adds, subtracts);"),
+    ]);
+    assert!(repo.ok(&["init"]).contains("`testcast run -- cargo test "));
+}
+
+#[test]
 fn a_dry_run_writes_nothing() {
     let repo = Repo::new();
     repo.commit(&[("README", "")]);

@@ -192,6 +192,29 @@ fn a_prior_is_rebuilt_from_any_project() {
 }
 
 #[test]
+fn a_handful_of_changes_gives_no_rate() {
+    let repo = shop::regular(8);
+    for command in ["train", "backtest"] {
+        let said = repo.ok(&[command]);
+        assert!(
+            said.contains("it takes 30") && !said.contains('%'),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_setting_that_finds_no_test_is_named() {
+    let repo = Repo::new();
+    repo.commit(&[("api/test_a.py", "def test_a():\n    pass\n")]);
+    for (key, typed) in [("root", "apo"), ("pattern", "api/*.py")] {
+        repo.write("testcast.toml", format!("[tests]\n{key} = '{typed}'"));
+        let said = repo.fails(&["predict"]);
+        assert!(said.contains(&format!("`{typed}`")), "{said}");
+    }
+}
+
+#[test]
 fn training_with_nothing_to_learn_says_so_and_succeeds() {
     assert!(shop::regular(0).ok(&["train"]).contains("Nothing to learn"));
 }
