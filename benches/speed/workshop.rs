@@ -3,10 +3,7 @@
 
 use itertools::{Itertools, iproduct};
 
-use crate::{
-    clock::{Report, seconds},
-    subject::Subject,
-};
+use crate::{clock::Report, subject::Subject};
 
 const FUNCTIONS: usize = 10;
 const COMMITS: usize = 20;
@@ -120,7 +117,7 @@ pub fn measure(subject: &Subject, report: Report) {
         &format!("commit,test,status\n{}", rows.collect::<String>()),
     );
     subject.testcast("record --partial .git/small.csv");
-    let compaction = seconds(|| subject.testcast("sync"));
+    let compaction = subject.once("sync");
     report(
         &format!("sync and compaction of {SMALL_RUNS} runs"),
         compaction,

@@ -175,9 +175,8 @@ impl Lesson<'_> {
             by_snapshots && pieces.iter().any(|piece| piece.is_expected_output)
                 || step.runs.iter().any(|run| run.ran.contains(test))
         };
-        let is_edited = |test| step.edited.binary_search(&test).is_ok();
         let (mut changed, mut unchanged): (Vec<_>, Vec<_>) = (tests.iter().positions(ran))
-            .filter(|&row| step.has_changed(tests[row].0) || !is_edited(tests[row].0))
+            .filter(|&row| step.has_changed(tests[row].0) || !step.has_edited(tests[row].0))
             .partition(|&row| step.has_changed(tests[row].0));
         let (changed_count, unchanged_count) = (changed.len(), unchanged.len());
         if unchanged.is_empty() {

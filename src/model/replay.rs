@@ -1,7 +1,5 @@
 //! Visits past steps as they looked when they were new.
 
-use std::borrow::Cow;
-
 use miette::Result;
 use rayon::prelude::*;
 
@@ -24,7 +22,7 @@ pub(super) struct Replay<'a> {
 pub(super) struct Scene<'a> {
     pub at: usize,
     pub step: &'a Step<'a>,
-    pub tests: Cow<'a, [(TestNo, &'a [Piece])]>,
+    pub tests: Vec<(TestNo, &'a [Piece])>,
     pub catalogue: &'a Catalogue,
     pub evidence: &'a Evidence<'a>,
 }
@@ -69,7 +67,7 @@ impl Replay<'_> {
             Ok(visit(Scene {
                 at,
                 step,
-                tests: self.known.tests(step.known_before, catalogue).into(),
+                tests: self.known.tests(step.known_before, catalogue),
                 catalogue,
                 evidence: &self.evidence,
             }))

@@ -100,8 +100,7 @@ impl<'a> Timeline<'a> {
             .filter(|suspect| suspect.step > opening && Some(suspect.treatment) != before)
             .take_while_inclusive(|suspect| Some(suspect.treatment) != after)
             .collect_vec();
-        let edits_it =
-            |suspect: &Suspect| self.steps[suspect.step].edited.binary_search(&test).is_ok();
+        let edits_it = |suspect: &Suspect| self.steps[suspect.step].has_edited(test);
         let last = left.last().filter(|_| !left.iter().any(edits_it))?;
         Some(Flip {
             label: seen.certain(label),

@@ -90,6 +90,10 @@ impl<'a> Step<'a> {
             .is_ok()
     }
 
+    pub fn has_edited(&self, test: TestNo) -> bool {
+        self.edited.binary_search(&test).is_ok()
+    }
+
     /// Whether some run of it held every test, not those that a model chose.
     pub fn has_full_run(&self) -> bool {
         self.full_runs().next().is_some()
