@@ -98,7 +98,7 @@ impl Seen {
             Some(Self::Changed)
         } else if !ran {
             None
-        } else if step.edited.binary_search(&test).is_ok() {
+        } else if step.has_edited(test) {
             Some(Self::Edited)
         } else if runs().any(|run| run.failed.contains(test)) {
             Some(Self::Failing)

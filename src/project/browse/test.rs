@@ -105,7 +105,7 @@ impl Project {
             (files.iter()).all(|file| matches!(self.repo.blob_at(base, file), Ok(None)))
         };
         let first = (steps.iter())
-            .position(|step| step.has_changed(test) || step.edited.binary_search(&test).is_ok())
+            .position(|step| step.has_changed(test) || step.has_edited(test))
             .filter(|&at| steps[at].base.is_none_or(lacks_it));
         &steps[first.unwrap_or(0)..]
     }
